@@ -1,0 +1,1 @@
+//! Time sources, the HTTP API and metrics.

@@ -1,0 +1,1 @@
+//! The socket between a node and its sidecar.

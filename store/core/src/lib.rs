@@ -1,0 +1,1 @@
+//! The tree, shards, transactions and the gateway, free of I/O.

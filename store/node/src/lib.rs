@@ -1,0 +1,1 @@
+//! A node: sockets and timers around the core.

@@ -1,0 +1,1 @@
+//! Raft groups over one log and one connection per peer.
