@@ -1,0 +1,35 @@
+//! The number of each operation. Those from 500 up are ClickHouse Keeper's.
+
+pub const CLOSE_SESSION: i32 = -11;
+pub const CREATE: i32 = 1;
+pub const DELETE: i32 = 2;
+pub const EXISTS: i32 = 3;
+pub const GET_DATA: i32 = 4;
+pub const SET_DATA: i32 = 5;
+pub const GET_ACL: i32 = 6;
+pub const SET_ACL: i32 = 7;
+pub const GET_CHILDREN: i32 = 8;
+pub const SYNC: i32 = 9;
+pub const PING: i32 = 11;
+pub const GET_CHILDREN2: i32 = 12;
+pub const CHECK: i32 = 13;
+pub const MULTI: i32 = 14;
+pub const CREATE2: i32 = 15;
+pub const RECONFIG: i32 = 16;
+pub const CHECK_WATCHES: i32 = 17;
+pub const REMOVE_WATCHES: i32 = 18;
+pub const CREATE_CONTAINER: i32 = 19;
+pub const CREATE_TTL: i32 = 21;
+pub const MULTI_READ: i32 = 22;
+pub const AUTH: i32 = 100;
+pub const SET_WATCHES: i32 = 101;
+pub const SASL: i32 = 102;
+pub const GET_EPHEMERALS: i32 = 103;
+pub const GET_ALL_CHILDREN_NUMBER: i32 = 104;
+pub const SET_WATCHES2: i32 = 105;
+pub const ADD_WATCH: i32 = 106;
+pub const WHO_AM_I: i32 = 107;
+pub const FILTERED_LIST: i32 = 500;
+pub const CHECK_NOT_EXISTS: i32 = 501;
+pub const CREATE_IF_NOT_EXISTS: i32 = 502;
+pub const REMOVE_RECURSIVE: i32 = 503;
