@@ -1,1 +1,78 @@
-fn main() {}
+//! The one binary: parses the command line, sets up logging and hands over to a subcommand.
+//!
+//! Each subcommand builds the runtime that it needs. Logs and errors go to stderr, so stdout
+//! holds only a command's result.
+
+use std::io::{self, IsTerminal};
+use std::process::ExitCode;
+
+use anyhow::Context;
+use clap::{Parser, Subcommand};
+use tracing_subscriber::EnvFilter;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[derive(Parser)]
+#[command(version, about)]
+struct Cli {
+    /// What to log: a level, or levels by module such as `debug,openraft=info`
+    #[arg(long, global = true, display_order = 900, value_name = "FILTER")]
+    #[arg(env = "TRUEKEEPER_LOG", default_value = "info,openraft=off")]
+    log: String,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {}
+
+fn main() -> ExitCode {
+    match run(Cli::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {}", with_causes(&error));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(cli: Cli) -> anyhow::Result<()> {
+    tracing_subscriber::fmt()
+        .with_env_filter(EnvFilter::try_new(&cli.log).context("--log is not a valid filter")?)
+        .with_writer(io::stderr)
+        .with_ansi(io::stderr().is_terminal())
+        .init();
+
+    match cli.command {}
+}
+
+/// Joins an error and its causes, leaving out a cause that an outer message already quotes.
+fn with_causes(error: &anyhow::Error) -> String {
+    let mut text = error.to_string();
+    for cause in error.chain().skip(1).map(ToString::to_string) {
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn the_flags_of_all_subcommands_are_consistent() {
+        Cli::command().debug_assert();
+    }
+
+    #[test]
+    fn each_cause_is_printed_once() {
+        let error =
+            anyhow::anyhow!("disk full").context("cannot write: disk full").context("stopped");
+        assert_eq!(with_causes(&error), "stopped: cannot write: disk full");
+    }
+}
