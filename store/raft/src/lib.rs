@@ -1,1 +1,28 @@
-//! Raft groups over one log and one connection per peer.
+//! Many Raft groups over one log per node and one connection per pair of nodes.
+//!
+//! Everything runs on one thread, inside a tokio `LocalSet`. Only disk I/O leaves it.
+//!
+//! ```ignore
+//! let config = Config::new(index, peers, charter);
+//! let network = TlsNetwork::bind(address, &credentials).await?;
+//! let formed = Formed::open(config, network, LocalDisk::open(folder)?).await?;
+//! let replication = formed.start(groups, machine).await?;
+//! ```
+
+mod config;
+mod error;
+mod machine;
+mod replication;
+mod seams;
+mod status;
+
+pub use config::{Config, MAX_PAYLOAD_BYTES, Retention, Timing};
+pub use error::Error;
+pub use machine::{Machine, Restore};
+pub use replication::{Formed, Replication};
+pub use seams::{ByteStream, Disk, File, LocalDisk, Network, Pending, Stream, TlsNetwork};
+pub use status::{GroupStatus, ReplicaStatus};
+
+pub type GroupId = u16;
+/// A node's position in the list of peers.
+pub type NodeIndex = u16;

@@ -1,0 +1,42 @@
+//! Why replication cannot start or go on.
+
+use std::io;
+use std::path::PathBuf;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    Settings(String),
+    #[error("cannot listen for peers on {address}: {cause}")]
+    Listen { address: std::net::SocketAddr, cause: String },
+    #[error("the data folder {} is in use by another process", .0.display())]
+    Locked(PathBuf),
+    #[error("the disk failed: {0}")]
+    Disk(String),
+    #[error("{file} in the data folder is damaged: {cause}")]
+    Damaged { file: String, cause: String },
+    #[error("{file} has format version {found}, which this release cannot read; run a newer one")]
+    Version { file: String, found: u16 },
+    #[error("group {group} cannot restore its snapshot: {cause}")]
+    Restore { group: crate::GroupId, cause: String },
+    #[error("group {group} stopped: {cause}")]
+    Raft { group: crate::GroupId, cause: String },
+}
+
+impl Error {
+    pub(crate) fn damaged(file: &str, cause: impl ToString) -> Self {
+        Self::Damaged { file: file.to_owned(), cause: cause.to_string() }
+    }
+}
+
+impl From<io::Error> for Error {
+    fn from(cause: io::Error) -> Self {
+        Self::Disk(cause.to_string())
+    }
+}
+
+impl From<Error> for io::Error {
+    fn from(cause: Error) -> Self {
+        Self::other(cause)
+    }
+}
