@@ -3,6 +3,10 @@
 //! Each subcommand builds the runtime that it needs. Logs and errors go to stderr, so stdout
 //! holds only a command's result.
 
+mod bench;
+mod dev;
+mod interrupt;
+
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
@@ -25,7 +29,12 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Run a cluster on this machine, on loopback
+    Dev(Box<dev::Options>),
+    /// Load any server that speaks the ZooKeeper protocol, and report throughput and latency
+    Bench(bench::Options),
+}
 
 fn main() -> ExitCode {
     match run(Cli::parse()) {
@@ -44,7 +53,10 @@ fn run(cli: Cli) -> anyhow::Result<()> {
         .with_ansi(io::stderr().is_terminal())
         .init();
 
-    match cli.command {}
+    match cli.command {
+        Command::Dev(options) => dev::run(*options, &cli.log),
+        Command::Bench(options) => bench::run(options),
+    }
 }
 
 /// Joins an error and its causes, leaving out a cause that an outer message already quotes.
