@@ -1,11 +1,11 @@
-//! Makes a CA and a node certificate.
+//! Makes a CA, a node certificate and shared secrets.
 
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa,
     KeyPair, KeyUsagePurpose,
 };
 
-use crate::{Error, PEER_NAME};
+use crate::{Error, PEER_NAME, provider};
 
 /// A new CA and one certificate from it, all as PEM.
 pub struct Issued {
@@ -36,4 +36,11 @@ pub fn issue(other_names: &[String]) -> Result<Issued, Error> {
         ca_certificate: ca.pem(),
         ca_key: ca.key().serialize_pem(),
     })
+}
+
+/// 256 random bits as text, for a clock key or an admin token.
+pub fn random_secret() -> Result<String, Error> {
+    let mut bytes = [0; 32];
+    provider().secure_random.fill(&mut bytes).map_err(rustls::Error::from)?;
+    Ok(bytes.iter().map(|byte| format!("{byte:02x}")).collect())
 }

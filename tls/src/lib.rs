@@ -5,8 +5,11 @@
 mod issue;
 mod load;
 
-pub use issue::{Issued, issue};
+use std::sync::Arc;
+
+pub use issue::{Issued, issue, random_secret};
 pub use load::Credentials;
+use rustls::crypto::CryptoProvider;
 
 /// The name in every node's certificate. Peers check it in place of an address, which may change.
 pub const PEER_NAME: &str = "node.truekeeper.internal";
@@ -28,4 +31,10 @@ pub enum Error {
     Authority(#[from] rustls::server::VerifierBuilderError),
     #[error("cannot issue a certificate: {0}")]
     Issue(#[from] rcgen::Error),
+}
+
+/// The one source of cryptography in the program.
+#[expect(deprecated, reason = "ring builds with only a C compiler; it lacks post-quantum exchange")]
+pub fn provider() -> Arc<CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
 }

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::WebPkiClientVerifier;
+use rustls::server::danger::ClientCertVerifier;
 use rustls::{ClientConfig, RootCertStore, ServerConfig};
 
-use crate::{CA_FILE, CERTIFICATE_FILE, Error, KEY_FILE};
+use crate::{CA_FILE, CERTIFICATE_FILE, Error, KEY_FILE, provider};
 
 /// A certificate, its key, and the CAs that the holder trusts.
 pub struct Credentials {
@@ -33,21 +34,28 @@ impl Credentials {
 
     /// For a server that asks for no client certificate.
     pub fn server(&self) -> Result<ServerConfig, Error> {
-        let builder = ServerConfig::builder().with_no_client_auth();
-        Ok(builder.with_single_cert(self.chain.clone(), self.key.clone_key())?)
+        self.server_with(WebPkiClientVerifier::no_client_auth())
     }
 
     /// For a server that admits only holders of a certificate from the CA.
     pub fn mutual_server(&self) -> Result<ServerConfig, Error> {
-        let verifier = WebPkiClientVerifier::builder(self.roots.clone()).build()?;
-        let builder = ServerConfig::builder().with_client_cert_verifier(verifier);
-        Ok(builder.with_single_cert(self.chain.clone(), self.key.clone_key())?)
+        let verifier = WebPkiClientVerifier::builder_with_provider(self.roots.clone(), provider());
+        self.server_with(verifier.build()?)
     }
 
     /// For a client that shows its certificate.
     pub fn mutual_client(&self) -> Result<ClientConfig, Error> {
-        let builder = ClientConfig::builder().with_root_certificates(self.roots.clone());
-        Ok(builder.with_client_auth_cert(self.chain.clone(), self.key.clone_key())?)
+        Ok(ClientConfig::builder_with_provider(provider())
+            .with_safe_default_protocol_versions()?
+            .with_root_certificates(self.roots.clone())
+            .with_client_auth_cert(self.chain.clone(), self.key.clone_key())?)
+    }
+
+    fn server_with(&self, verifier: Arc<dyn ClientCertVerifier>) -> Result<ServerConfig, Error> {
+        Ok(ServerConfig::builder_with_provider(provider())
+            .with_safe_default_protocol_versions()?
+            .with_client_cert_verifier(verifier)
+            .with_single_cert(self.chain.clone(), self.key.clone_key())?)
     }
 }
 
