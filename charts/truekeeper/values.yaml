@@ -1,0 +1,26 @@
+# The operator's image. Nodes run it too, unless their Cluster names another.
+image:
+  # Required: where you pushed the image.
+  repository: ""
+  # Left empty, it is the chart's appVersion.
+  tag: ""
+  # For the operator's own pod.
+  pullPolicy: IfNotPresent
+
+# The one namespace to watch, with rights in that namespace alone. Left empty, all are watched.
+watchNamespace: ""
+
+crds:
+  # Install and upgrade the CRD with the chart. It is kept when the chart is uninstalled.
+  install: true
+
+# What the operator logs: a level, or levels by module.
+log: info
+
+resources:
+  requests: {cpu: 10m, memory: 32Mi}
+  limits: {memory: 256Mi}
+
+# Where the operator's own pod may run.
+nodeSelector: {}
+tolerations: []

@@ -1,0 +1,136 @@
+//! The CustomResourceDefinition, with the rules that make the API server refuse a bad spec.
+//!
+//! A change that the operator cannot carry out is refused here, never ignored.
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
+    CustomResourceDefinition, JSON, JSONSchemaProps, JSONSchemaPropsOrArray, ValidationRule,
+};
+use kube::CustomResourceExt;
+use serde_json::json;
+
+use super::Cluster;
+
+/// Each is a field (`[]` steps into a list), a CEL rule on it, and the message for a breach.
+const RULES: &[(&str, &str, &str)] = &[
+    // A pod's revision label is the name and 11 more characters, and a label holds 63.
+    (
+        "",
+        "size(self.metadata.name) <= 52",
+        "the name must have at most 52 characters, to fit in the labels of its pods",
+    ),
+    (
+        "",
+        "self.metadata.name.matches('^[a-z][-a-z0-9]*$')",
+        "the name must start with a letter and hold no dot, because it names a Service",
+    ),
+    (
+        "spec",
+        "!has(self.replicationFactor) || self.replicationFactor == self.nodes",
+        "replicationFactor must equal nodes: every node holds every shard",
+    ),
+    ("spec.nodes", "self in [1, 3, 5]", "nodes must be 1, 3 or 5"),
+    ("spec.nodes", "self == oldSelf", "nodes cannot change after creation"),
+    ("spec.shards", "self == oldSelf", "shards cannot change after creation"),
+    ("spec.spread", "self == oldSelf", "spread cannot change after creation"),
+    (
+        "spec.spread.[]",
+        "self.matches('^(/|(/[^/]+)+)$') && !self.matches('/[.][.]?(/|$)')",
+        "a spread pattern must be an absolute path with no empty, . or .. part, such as /app/*",
+    ),
+    (
+        "spec.spread.[]",
+        r"!self.matches(r'[\x00-\x1f\x7f-\x9f\x{e000}-\x{f8ff}\x{fff0}-\x{10ffff}]')",
+        "a spread pattern must hold only characters that a znode's path may hold",
+    ),
+    (
+        "spec.storage.size",
+        "!quantity(string(self)).isLessThan(quantity('1Gi'))",
+        "size must be at least 1Gi",
+    ),
+    (
+        "spec.storage.size",
+        "quantity(string(self)).compareTo(quantity(string(oldSelf))) == 0",
+        "size cannot change after creation",
+    ),
+    (
+        "spec.storage",
+        "self.?storageClassName == oldSelf.?storageClassName",
+        "storageClassName cannot change after creation",
+    ),
+    (
+        "spec.storage.storageClassName",
+        "self.matches('^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$')",
+        "storageClassName must be the name of a StorageClass",
+    ),
+    (
+        "spec.resources",
+        "!has(self.requests.cpu) || !has(self.limits.cpu) || \
+         !quantity(string(self.limits.cpu)).isLessThan(quantity(string(self.requests.cpu)))",
+        "the cpu request must not exceed its limit",
+    ),
+    (
+        "spec.resources",
+        "!has(self.requests.memory) || !has(self.limits.memory) || \
+         !quantity(string(self.limits.memory)).isLessThan(quantity(string(self.requests.memory)))",
+        "the memory request must not exceed its limit",
+    ),
+    (
+        "spec.resources.limits.memory",
+        "!quantity(string(self)).isLessThan(quantity('64Mi'))",
+        "the memory limit must be at least 64Mi",
+    ),
+    // In a rolling change, nodes on two references would order writes against each other.
+    (
+        "spec.time",
+        "has(self.ntp) == has(oldSelf.ntp)",
+        "time cannot change between ntp and the cluster's own clock after creation",
+    ),
+    (
+        "spec.time.ntp.servers.[]",
+        "self.matches('^([a-zA-Z0-9][-.a-zA-Z0-9]*|[[][:.a-fA-F0-9]+[]])(:([1-9][0-9]{0,3}|\
+         [1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]))?$')",
+        "an NTP server must be HOST or HOST:PORT, with an IPv6 address in square brackets",
+    ),
+    (
+        "spec.image",
+        "self.matches('^[a-zA-Z0-9][-_./:@a-zA-Z0-9]*$')",
+        "image must be an image reference, such as example.net/truekeeper:0.1.0",
+    ),
+];
+
+/// The definition that `crds/` and the chart hold.
+pub fn definition() -> CustomResourceDefinition {
+    let mut definition = Cluster::crd();
+    let schema = definition.spec.versions[0].schema.as_mut();
+    let root = schema.and_then(|s| s.open_api_v3_schema.as_mut()).expect("the schema is derived");
+
+    // With a default at every level, no rule on a change is escaped by removing its field.
+    root.required = None;
+    field(root, "spec").default = Some(JSON(json!({})));
+    drop_nullable(root);
+
+    for &(path, rule, message) in RULES {
+        field(root, path).x_kubernetes_validations.get_or_insert_default().push(ValidationRule {
+            rule: rule.to_owned(),
+            message: Some(message.to_owned()),
+            ..Default::default()
+        });
+    }
+    definition
+}
+
+fn field<'a>(root: &'a mut JSONSchemaProps, path: &str) -> &'a mut JSONSchemaProps {
+    path.split_terminator('.').fold(root, |parent, name| {
+        match (&mut parent.items, &mut parent.properties) {
+            (Some(JSONSchemaPropsOrArray::Schema(item)), _) if name == "[]" => Some(&mut **item),
+            (_, properties) => properties.as_mut().and_then(|fields| fields.get_mut(name)),
+        }
+        .unwrap_or_else(|| panic!("a rule names {path}, which is not in the schema"))
+    })
+}
+
+/// Makes the API server drop a null, so that rules see only a value or its absence.
+fn drop_nullable(schema: &mut JSONSchemaProps) {
+    schema.nullable = None;
+    schema.properties.iter_mut().flat_map(|fields| fields.values_mut()).for_each(drop_nullable);
+}

@@ -1,0 +1,89 @@
+use serde_json::{Value, json};
+
+use crate::fixtures::{built, cluster};
+use crate::part::Part;
+
+fn pod(spec: Value) -> Value {
+    built(Part::StatefulSet, spec)["spec"]["template"]["spec"].take()
+}
+
+fn has_argument(container: &Value, argument: &str) -> bool {
+    container["args"].as_array().unwrap().contains(&json!(argument))
+}
+
+#[test]
+fn every_part_goes_with_its_cluster_but_the_claims_stay() {
+    for part in Part::all(&cluster(json!({}))) {
+        let object = built(part, json!({}));
+        assert_eq!(object["kind"], part.resource().kind);
+        assert_eq!(object["metadata"]["ownerReferences"][0]["uid"], "demo-uid", "{part:?}");
+    }
+    let set = &built(Part::StatefulSet, json!({}))["spec"];
+    assert_eq!(set["persistentVolumeClaimRetentionPolicy"]["whenDeleted"], "Retain");
+    assert_eq!(set["volumeClaimTemplates"][0]["metadata"].get("ownerReferences"), None);
+}
+
+#[test]
+fn peers_meet_through_services_that_precede_the_pods() {
+    let peers = "--peers=demo-0.apps.svc:2888,demo-1.apps.svc:2888,demo-2.apps.svc:2888";
+    assert!(has_argument(&pod(json!({}))["containers"][0], peers));
+    assert_eq!(Part::all(&cluster(json!({}))).last(), Some(Part::StatefulSet));
+
+    let service = built(Part::NodeService(1), json!({}));
+    assert_eq!(service["metadata"]["name"], "demo-1");
+    assert_eq!(service["spec"]["selector"]["statefulset.kubernetes.io/pod-name"], "demo-1");
+    assert_eq!(service["spec"]["publishNotReadyAddresses"], true);
+}
+
+#[test]
+fn the_spec_reaches_the_containers_as_typed() {
+    let pod = pod(json!({
+        "shards": 16,
+        "spread": ["/a/*", "/$(POD_INDEX)"],
+        "time": {"ntp": {"servers": ["ntp.example.net:1123"]}},
+        "image": "other:2",
+    }));
+    let (node, sidecar) = (&pod["containers"][0], &pod["initContainers"][0]);
+    for argument in ["--shards=16", "--spread=/a/*", "--spread=/$$(POD_INDEX)"] {
+        assert!(has_argument(node, argument), "{argument}");
+    }
+    assert!(has_argument(sidecar, "--ntp=ntp.example.net:1123"));
+    assert_eq!([&node["image"], &sidecar["image"]], ["other:2"; 2]);
+}
+
+#[test]
+fn a_default_request_never_exceeds_a_limit() {
+    let pod = pod(json!({"resources": {"limits": {"memory": "128Mi"}}}));
+    assert_eq!(
+        pod["containers"][0]["resources"],
+        json!({"requests": {"cpu": "100m"}, "limits": {"memory": "128Mi"}})
+    );
+}
+
+#[test]
+fn no_pod_gets_the_key_of_the_ca() {
+    assert!(built(Part::Certificates, json!({}))["stringData"]["ca.key"].is_string());
+    let volumes = pod(json!({}))["volumes"].take();
+    let secrets = volumes.as_array().unwrap().iter().filter_map(|volume| volume.get("secret"));
+    let files = secrets.flat_map(|secret| secret["items"].as_array().unwrap());
+    let keys: Vec<_> = files.map(|file| &file["key"]).collect();
+    assert_eq!(keys, ["ca.crt", "tls.crt", "tls.key", "key", "token"]);
+}
+
+#[test]
+fn only_peers_reach_the_peer_ports() {
+    assert_eq!(
+        built(Part::NetworkPolicy, json!({}))["spec"]["ingress"],
+        json!([
+            {"ports": [
+                {"port": 2181, "protocol": "TCP"},
+                {"port": 8080, "protocol": "TCP"},
+                {"port": 8443, "protocol": "TCP"},
+            ]},
+            {
+                "ports": [{"port": 2888, "protocol": "TCP"}, {"port": 2123, "protocol": "UDP"}],
+                "from": [{"podSelector": {"matchLabels": {"truekeeper.io/cluster": "demo"}}}],
+            },
+        ])
+    );
+}
