@@ -34,6 +34,8 @@ enum Command {
     Dev(Box<dev::Options>),
     /// Load any server that speaks the ZooKeeper protocol, and report throughput and latency
     Bench(bench::Options),
+    /// Run the Kubernetes operator
+    Operator(truekeeper_operator::Options),
 }
 
 fn main() -> ExitCode {
@@ -56,6 +58,7 @@ fn run(cli: Cli) -> anyhow::Result<()> {
     match cli.command {
         Command::Dev(options) => dev::run(*options, &cli.log),
         Command::Bench(options) => bench::run(options),
+        Command::Operator(options) => Ok(truekeeper_operator::run(options)?),
     }
 }
 
