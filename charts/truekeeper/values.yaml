@@ -7,6 +7,12 @@ image:
   # For the operator's own pod.
   pullPolicy: IfNotPresent
 
+# For the operator's own pods. A Cluster names its own in spec.pods.imagePullSecrets.
+imagePullSecrets: []
+
+# Copies of the operator. One works, and the others stand by. Clusters serve without any.
+replicas: 1
+
 # The one namespace to watch, with rights in that namespace alone. Left empty, all are watched.
 watchNamespace: ""
 
@@ -21,6 +27,13 @@ resources:
   requests: {cpu: 10m, memory: 32Mi}
   limits: {memory: 256Mi}
 
-# Where the operator's own pod may run.
+# Metadata of the operator's own pods.
+podLabels: {}
+podAnnotations: {}
+
+# Where the operator's own pods may run, each as in a pod.
 nodeSelector: {}
+affinity: {}
 tolerations: []
+topologySpreadConstraints: []
+priorityClassName: ""

@@ -26,8 +26,8 @@ const RETRY: Duration = Duration::from_secs(5);
 
 type Watched = PartialObjectMeta<Cluster>;
 
-pub async fn run(options: Options) -> Result<(), Error> {
-    let client = Client::try_default().await?;
+/// Never returns. It may be dropped at any moment, since a pass keeps nothing.
+pub async fn run(client: Client, options: &Options) {
     let scope = options.namespace.as_deref();
     tracing::info!(namespace = scope.unwrap_or("(all)"), image = options.image, "watching");
 
@@ -52,11 +52,9 @@ pub async fn run(options: Options) -> Result<(), Error> {
         });
     }
 
-    let context = Arc::new(Context { client, default_image: options.image });
-    let passes =
-        controller.shutdown_on_signal().run(pass, |_, _, _| Action::requeue(RETRY), context);
+    let context = Arc::new(Context { client, default_image: options.image.clone() });
+    let passes = controller.run(pass, |_, _, _| Action::requeue(RETRY), context);
     passes.for_each(|outcome| std::future::ready(log_failure(outcome.err()))).await;
-    Ok(())
 }
 
 async fn pass(cluster: Arc<Watched>, context: Arc<Context>) -> Result<Action, Error> {

@@ -14,3 +14,18 @@ pub fn cluster(spec: Value) -> Cluster {
 pub fn built(part: Part, spec: Value) -> Value {
     build(part, &cluster(spec), "operator:1").unwrap()
 }
+
+/// A running pod of the revision `first`.
+pub fn pod(index: usize, ready: bool) -> Value {
+    json!({
+        "metadata": {
+            "name": format!("demo-{index}"),
+            "labels": {"controller-revision-hash": "first"},
+            "ownerReferences": [{"uid": "set"}],
+        },
+        "status": {
+            "conditions": [{"type": "Ready", "status": if ready { "True" } else { "False" }}],
+            "containerStatuses": [{"state": {"running": {}}}],
+        },
+    })
+}

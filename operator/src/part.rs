@@ -6,11 +6,14 @@ use k8s_openapi::api::networking::v1::NetworkPolicy;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use kube::ResourceExt;
 use kube::api::ApiResource;
+use serde_json::{Value, json};
 
 use crate::api::Cluster;
 
 /// The label that names a Cluster on each of its objects, pods and claims.
 pub const CLUSTER_LABEL: &str = "truekeeper.io/cluster";
+/// The annotation in which a claim keeps the `layout` of its data.
+pub const LAYOUT_ANNOTATION: &str = "truekeeper.io/layout";
 /// The name of the claim template, and so the start of each claim's name.
 pub const DATA_VOLUME: &str = "data";
 
@@ -80,6 +83,12 @@ pub fn pod_name(cluster: &Cluster, index: i32) -> String {
 
 pub fn claim_name(cluster: &Cluster, index: i32) -> String {
     format!("{DATA_VOLUME}-{}", pod_name(cluster, index))
+}
+
+/// The settings that are fixed when a cluster is formed, and so outlive it in its volumes.
+pub fn layout(cluster: &Cluster) -> Value {
+    let spec = &cluster.spec;
+    json!({"nodes": spec.nodes, "shards": spec.shards, "spread": spec.spread})
 }
 
 /// Selects a cluster's pods, in the syntax of `kubectl -l`.

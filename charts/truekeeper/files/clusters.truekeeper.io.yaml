@@ -45,6 +45,242 @@ spec:
             default: {}
             description: The cluster to run. Every field has a default.
             properties:
+              clients:
+                default:
+                  enforceQuota: false
+                  plaintext: true
+                  requireAuth: false
+                description: >-
+                  How clients connect, and what they may do. A change restarts the pods one at a
+                  time.
+                properties:
+                  allowFrom:
+                    description: |-
+                      Who may reach the ZooKeeper and HTTP ports, as in a NetworkPolicy's `from`. Left out,
+                      anyone may. A change needs no restart.
+                    items:
+                      description: >-
+                        NetworkPolicyPeer describes a peer to allow traffic to/from. Only certain
+                        combinations of fields are allowed
+                      properties:
+                        ipBlock:
+                          description: >-
+                            ipBlock defines policy on a particular IPBlock. If this field is set then
+                            neither of the other fields can be.
+                          properties:
+                            cidr:
+                              description: >-
+                                cidr is a string representing the IPBlock Valid examples are "192.168.1.0/24"
+                                or "2001:db8::/64"
+                              type: string
+                            except:
+                              description: >-
+                                except is a slice of CIDRs that should not be included within an IPBlock Valid
+                                examples are "192.168.1.0/24" or "2001:db8::/64" Except values will be rejected
+                                if they are outside the cidr range
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - cidr
+                          type: object
+                        namespaceSelector:
+                          description: |-
+                            namespaceSelector selects namespaces using cluster-scoped labels. This field follows standard label selector semantics; if present but empty, it selects all namespaces.
+
+                            If podSelector is also set, then the NetworkPolicyPeer as a whole selects the pods matching podSelector in the namespaces selected by namespaceSelector. Otherwise it selects all pods in the namespaces selected by namespaceSelector.
+                          properties:
+                            matchExpressions:
+                              description: >-
+                                matchExpressions is a list of label selector requirements. The requirements are
+                                ANDed.
+                              items:
+                                description: >-
+                                  A label selector requirement is a selector that contains values, a key, and an
+                                  operator that relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    type: string
+                                  operator:
+                                    description: >-
+                                      operator represents a key's relationship to a set of values. Valid operators
+                                      are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: >-
+                                      values is an array of string values. If the operator is In or NotIn, the values
+                                      array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                      array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: >-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                "key", the operator is "In", and the values array contains only "value". The
+                                requirements are ANDed.
+                              type: object
+                          type: object
+                        podSelector:
+                          description: |-
+                            podSelector is a label selector which selects pods. This field follows standard label selector semantics; if present but empty, it selects all pods.
+
+                            If namespaceSelector is also set, then the NetworkPolicyPeer as a whole selects the pods matching podSelector in the Namespaces selected by NamespaceSelector. Otherwise it selects the pods matching podSelector in the policy's own namespace.
+                          properties:
+                            matchExpressions:
+                              description: >-
+                                matchExpressions is a list of label selector requirements. The requirements are
+                                ANDed.
+                              items:
+                                description: >-
+                                  A label selector requirement is a selector that contains values, a key, and an
+                                  operator that relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    type: string
+                                  operator:
+                                    description: >-
+                                      operator represents a key's relationship to a set of values. Valid operators
+                                      are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: >-
+                                      values is an array of string values. If the operator is In or NotIn, the values
+                                      array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                      array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: >-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                "key", the operator is "In", and the values array contains only "value". The
+                                requirements are ANDed.
+                              type: object
+                          type: object
+                      type: object
+                    minItems: 1
+                    type: array
+                  enforceQuota:
+                    default: false
+                    description: Refuses a write that would exceed a hard quota.
+                    type: boolean
+                  fourLetterWords:
+                    description: |-
+                      The four-letter words to answer. Left out, they are all but `stat` and `cons`, which list
+                      clients.
+                    items:
+                      pattern: ^(ruok|isro|srvr|mntr|conf|envi|wchs|stat|cons)$
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: set
+                  maxFrameBytes:
+                    description: >-
+                      The largest request in bytes, as ZooKeeper's `jute.maxbuffer`. Left out, it is
+                      1048575.
+                    format: int32
+                    maximum: 67108864.0
+                    minimum: 1024.0
+                    type: integer
+                  plaintext:
+                    default: true
+                    description: >-
+                      Serves the ZooKeeper protocol without TLS on port 2181. Turning it off needs
+                      `tls`.
+                    type: boolean
+                  requireAuth:
+                    default: false
+                    description: Serves only connections that have a sasl or x509 identity, or are a superuser.
+                    type: boolean
+                  saslUsers:
+                    description: |-
+                      Who may log in by SASL DIGEST-MD5, one `USER:PASSWORD` a line. An edit of the Secret needs
+                      no restart.
+                    properties:
+                      key:
+                        description: The key in that Secret.
+                        maxLength: 253
+                        pattern: ^[-._a-zA-Z0-9]+$
+                        type: string
+                      secretName:
+                        description: A Secret in the Cluster's namespace.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - key
+                    - secretName
+                    type: object
+                  superusers:
+                    description: |-
+                      Identities that pass every ACL, one a line: `digest:USER:BASE64SHA1`, `sasl:USER` or
+                      `x509:SUBJECT`. An edit of the Secret needs no restart.
+                    properties:
+                      key:
+                        description: The key in that Secret.
+                        maxLength: 253
+                        pattern: ^[-._a-zA-Z0-9]+$
+                        type: string
+                      secretName:
+                        description: A Secret in the Cluster's namespace.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - key
+                    - secretName
+                    type: object
+                  tls:
+                    description: Serves the ZooKeeper protocol under TLS on port 2281.
+                    properties:
+                      clientAuth:
+                        description: |-
+                          Whether a client must (Need) or may (Want) show a certificate from `ca.crt`, or is not asked
+                          for one (None). Left out, it is Need with `secretName` and None without.
+                        enum:
+                        - None
+                        - Want
+                        - Need
+                        - null
+                        type: string
+                      secretName:
+                        description: |-
+                          A Secret with `tls.crt`, `tls.key` and, to verify clients, `ca.crt`. A renewal needs no
+                          restart. Left out, nodes show the cluster's own certificate, whose CA is `ca.crt` in the
+                          Secret NAME-tls.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        type: string
+                    type: object
+                    x-kubernetes-validations:
+                    - message: clientAuth needs secretName, whose ca.crt verifies the clients
+                      rule: has(self.secretName) || self.?clientAuth.orValue('None') == 'None'
+                type: object
+                x-kubernetes-validations:
+                - message: plaintext can be false only with tls, or no client could connect
+                  rule: self.plaintext || has(self.tls)
+                - message: >-
+                    requireAuth needs saslUsers, superusers or client certificates, or no client
+                    could log in
+                  rule: "!self.requireAuth || has(self.saslUsers) || has(self.superusers) || self.?tls.?secretName.hasValue() && self.tls.?clientAuth.orValue('Need') != 'None'"
               image:
                 description: |-
                   The image that nodes run. Left out, it is the operator's own. A change restarts the pods
@@ -66,6 +302,1061 @@ spec:
                   rule: self in [1, 3, 5]
                 - message: nodes cannot change after creation
                   rule: self == oldSelf
+              paused:
+                default: false
+                description: |-
+                  While true, the operator changes none of the cluster's objects and replaces no pod. The
+                  nodes keep serving, and the status stays current.
+                type: boolean
+              pods:
+                default: {}
+                description: Where the pods run, and their metadata. A change restarts them one at a time.
+                properties:
+                  affinity:
+                    description: As in a pod. Unless it has a `podAntiAffinity`, the pods prefer different hosts.
+                    properties:
+                      nodeAffinity:
+                        description: Describes node affinity scheduling rules for the pod.
+                        properties:
+                          preferredDuringSchedulingIgnoredDuringExecution:
+                            description: >-
+                              The scheduler will prefer to schedule pods to nodes that satisfy the affinity
+                              expressions specified by this field, but it may choose a node that violates one or
+                              more of the expressions. The node that is most preferred is the one with the
+                              greatest sum of weights, i.e. for each node that meets all of the scheduling
+                              requirements (resource request, requiredDuringScheduling affinity expressions, etc.),
+                              compute a sum by iterating through the elements of this field and adding "weight"
+                              to the sum if the node matches the corresponding matchExpressions; the node(s)
+                              with the highest sum are the most preferred.
+                            items:
+                              description: >-
+                                An empty preferred scheduling term matches all objects with implicit weight 0
+                                (i.e. it's a no-op). A null preferred scheduling term matches no objects (i.e. is
+                                also a no-op).
+                              properties:
+                                preference:
+                                  description: A node selector term, associated with the corresponding weight.
+                                  properties:
+                                    matchExpressions:
+                                      description: A list of node selector requirements by node's labels.
+                                      items:
+                                        description: >-
+                                          A node selector requirement is a selector that contains values, a key, and an
+                                          operator that relates the key and values.
+                                        properties:
+                                          key:
+                                            description: The label key that the selector applies to.
+                                            type: string
+                                          operator:
+                                            description: >-
+                                              Represents a key's relationship to a set of values. Valid operators are In,
+                                              NotIn, Exists, DoesNotExist. Gt, and Lt.
+                                            type: string
+                                          values:
+                                            description: >-
+                                              An array of string values. If the operator is In or NotIn, the values array
+                                              must be non-empty. If the operator is Exists or DoesNotExist, the values array must
+                                              be empty. If the operator is Gt or Lt, the values array must have a single
+                                              element, which will be interpreted as an integer. This array is replaced during a
+                                              strategic merge patch.
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchFields:
+                                      description: A list of node selector requirements by node's fields.
+                                      items:
+                                        description: >-
+                                          A node selector requirement is a selector that contains values, a key, and an
+                                          operator that relates the key and values.
+                                        properties:
+                                          key:
+                                            description: The label key that the selector applies to.
+                                            type: string
+                                          operator:
+                                            description: >-
+                                              Represents a key's relationship to a set of values. Valid operators are In,
+                                              NotIn, Exists, DoesNotExist. Gt, and Lt.
+                                            type: string
+                                          values:
+                                            description: >-
+                                              An array of string values. If the operator is In or NotIn, the values array
+                                              must be non-empty. If the operator is Exists or DoesNotExist, the values array must
+                                              be empty. If the operator is Gt or Lt, the values array must have a single
+                                              element, which will be interpreted as an integer. This array is replaced during a
+                                              strategic merge patch.
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                  type: object
+                                weight:
+                                  description: >-
+                                    Weight associated with matching the corresponding nodeSelectorTerm, in the
+                                    range 1-100.
+                                  format: int32
+                                  type: integer
+                              required:
+                              - preference
+                              - weight
+                              type: object
+                            type: array
+                          requiredDuringSchedulingIgnoredDuringExecution:
+                            description: >-
+                              If the affinity requirements specified by this field are not met at scheduling
+                              time, the pod will not be scheduled onto the node. If the affinity requirements
+                              specified by this field cease to be met at some point during pod execution (e.g.
+                              due to an update), the system may or may not try to eventually evict the pod from
+                              its node.
+                            properties:
+                              nodeSelectorTerms:
+                                description: Required. A list of node selector terms. The terms are ORed.
+                                items:
+                                  description: >-
+                                    A null or empty node selector term matches no objects. The requirements of them
+                                    are ANDed. The TopologySelectorTerm type implements a subset of the
+                                    NodeSelectorTerm.
+                                  properties:
+                                    matchExpressions:
+                                      description: A list of node selector requirements by node's labels.
+                                      items:
+                                        description: >-
+                                          A node selector requirement is a selector that contains values, a key, and an
+                                          operator that relates the key and values.
+                                        properties:
+                                          key:
+                                            description: The label key that the selector applies to.
+                                            type: string
+                                          operator:
+                                            description: >-
+                                              Represents a key's relationship to a set of values. Valid operators are In,
+                                              NotIn, Exists, DoesNotExist. Gt, and Lt.
+                                            type: string
+                                          values:
+                                            description: >-
+                                              An array of string values. If the operator is In or NotIn, the values array
+                                              must be non-empty. If the operator is Exists or DoesNotExist, the values array must
+                                              be empty. If the operator is Gt or Lt, the values array must have a single
+                                              element, which will be interpreted as an integer. This array is replaced during a
+                                              strategic merge patch.
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchFields:
+                                      description: A list of node selector requirements by node's fields.
+                                      items:
+                                        description: >-
+                                          A node selector requirement is a selector that contains values, a key, and an
+                                          operator that relates the key and values.
+                                        properties:
+                                          key:
+                                            description: The label key that the selector applies to.
+                                            type: string
+                                          operator:
+                                            description: >-
+                                              Represents a key's relationship to a set of values. Valid operators are In,
+                                              NotIn, Exists, DoesNotExist. Gt, and Lt.
+                                            type: string
+                                          values:
+                                            description: >-
+                                              An array of string values. If the operator is In or NotIn, the values array
+                                              must be non-empty. If the operator is Exists or DoesNotExist, the values array must
+                                              be empty. If the operator is Gt or Lt, the values array must have a single
+                                              element, which will be interpreted as an integer. This array is replaced during a
+                                              strategic merge patch.
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                  type: object
+                                type: array
+                            required:
+                            - nodeSelectorTerms
+                            type: object
+                        type: object
+                      podAffinity:
+                        description: >-
+                          Describes pod affinity scheduling rules (e.g. co-locate this pod in the same
+                          node, zone, etc. as some other pod(s)).
+                        properties:
+                          preferredDuringSchedulingIgnoredDuringExecution:
+                            description: >-
+                              The scheduler will prefer to schedule pods to nodes that satisfy the affinity
+                              expressions specified by this field, but it may choose a node that violates one or
+                              more of the expressions. The node that is most preferred is the one with the
+                              greatest sum of weights, i.e. for each node that meets all of the scheduling
+                              requirements (resource request, requiredDuringScheduling affinity expressions, etc.),
+                              compute a sum by iterating through the elements of this field and adding "weight"
+                              to the sum if the node has pods which matches the corresponding podAffinityTerm;
+                              the node(s) with the highest sum are the most preferred.
+                            items:
+                              description: >-
+                                The weights of all of the matched WeightedPodAffinityTerm fields are added
+                                per-node to find the most preferred node(s)
+                              properties:
+                                podAffinityTerm:
+                                  description: Required. A pod affinity term, associated with the corresponding weight.
+                                  properties:
+                                    labelSelector:
+                                      description: >-
+                                        A label query over a set of resources, in this case pods. If it's null, this
+                                        PodAffinityTerm matches with no Pods.
+                                      properties:
+                                        matchExpressions:
+                                          description: >-
+                                            matchExpressions is a list of label selector requirements. The requirements are
+                                            ANDed.
+                                          items:
+                                            description: >-
+                                              A label selector requirement is a selector that contains values, a key, and an
+                                              operator that relates the key and values.
+                                            properties:
+                                              key:
+                                                description: key is the label key that the selector applies to.
+                                                type: string
+                                              operator:
+                                                description: >-
+                                                  operator represents a key's relationship to a set of values. Valid operators
+                                                  are In, NotIn, Exists and DoesNotExist.
+                                                type: string
+                                              values:
+                                                description: >-
+                                                  values is an array of string values. If the operator is In or NotIn, the values
+                                                  array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                                  array must be empty. This array is replaced during a strategic merge patch.
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          description: >-
+                                            matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                            matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                            "key", the operator is "In", and the values array contains only "value". The
+                                            requirements are ANDed.
+                                          type: object
+                                      type: object
+                                    matchLabelKeys:
+                                      description: >-
+                                        MatchLabelKeys is a set of pod label keys to select which pods will be taken
+                                        into consideration. The keys are used to lookup values from the incoming pod
+                                        labels, those key-value labels are merged with `labelSelector` as `key in (value)` to
+                                        select the group of existing pods which pods will be taken into consideration for
+                                        the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod
+                                        labels will be ignored. The default value is empty. The same key is forbidden to
+                                        exist in both matchLabelKeys and labelSelector. Also, matchLabelKeys cannot be
+                                        set when labelSelector isn't set.
+                                      items:
+                                        type: string
+                                      type: array
+                                    mismatchLabelKeys:
+                                      description: >-
+                                        MismatchLabelKeys is a set of pod label keys to select which pods will be taken
+                                        into consideration. The keys are used to lookup values from the incoming pod
+                                        labels, those key-value labels are merged with `labelSelector` as `key notin
+                                        (value)` to select the group of existing pods which pods will be taken into
+                                        consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the
+                                        incoming pod labels will be ignored. The default value is empty. The same key is
+                                        forbidden to exist in both mismatchLabelKeys and labelSelector. Also, mismatchLabelKeys
+                                        cannot be set when labelSelector isn't set.
+                                      items:
+                                        type: string
+                                      type: array
+                                    namespaceSelector:
+                                      description: >-
+                                        A label query over the set of namespaces that the term applies to. The term is
+                                        applied to the union of the namespaces selected by this field and the ones listed
+                                        in the namespaces field. null selector and null or empty namespaces list means
+                                        "this pod's namespace". An empty selector ({}) matches all namespaces.
+                                      properties:
+                                        matchExpressions:
+                                          description: >-
+                                            matchExpressions is a list of label selector requirements. The requirements are
+                                            ANDed.
+                                          items:
+                                            description: >-
+                                              A label selector requirement is a selector that contains values, a key, and an
+                                              operator that relates the key and values.
+                                            properties:
+                                              key:
+                                                description: key is the label key that the selector applies to.
+                                                type: string
+                                              operator:
+                                                description: >-
+                                                  operator represents a key's relationship to a set of values. Valid operators
+                                                  are In, NotIn, Exists and DoesNotExist.
+                                                type: string
+                                              values:
+                                                description: >-
+                                                  values is an array of string values. If the operator is In or NotIn, the values
+                                                  array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                                  array must be empty. This array is replaced during a strategic merge patch.
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          description: >-
+                                            matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                            matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                            "key", the operator is "In", and the values array contains only "value". The
+                                            requirements are ANDed.
+                                          type: object
+                                      type: object
+                                    namespaces:
+                                      description: >-
+                                        namespaces specifies a static list of namespace names that the term applies to.
+                                        The term is applied to the union of the namespaces listed in this field and the
+                                        ones selected by namespaceSelector. null or empty namespaces list and null
+                                        namespaceSelector means "this pod's namespace".
+                                      items:
+                                        type: string
+                                      type: array
+                                    topologyKey:
+                                      description: >-
+                                        This pod should be co-located (affinity) or not co-located (anti-affinity) with
+                                        the pods matching the labelSelector in the specified namespaces, where
+                                        co-located is defined as running on a node whose value of the label with key topologyKey
+                                        matches that of any node on which any of the selected pods is running. Empty
+                                        topologyKey is not allowed.
+                                      type: string
+                                  required:
+                                  - topologyKey
+                                  type: object
+                                weight:
+                                  description: >-
+                                    weight associated with matching the corresponding podAffinityTerm, in the range
+                                    1-100.
+                                  format: int32
+                                  type: integer
+                              required:
+                              - podAffinityTerm
+                              - weight
+                              type: object
+                            type: array
+                          requiredDuringSchedulingIgnoredDuringExecution:
+                            description: >-
+                              If the affinity requirements specified by this field are not met at scheduling
+                              time, the pod will not be scheduled onto the node. If the affinity requirements
+                              specified by this field cease to be met at some point during pod execution (e.g.
+                              due to a pod label update), the system may or may not try to eventually evict the
+                              pod from its node. When there are multiple elements, the lists of nodes
+                              corresponding to each podAffinityTerm are intersected, i.e. all terms must be satisfied.
+                            items:
+                              description: >-
+                                Defines a set of pods (namely those matching the labelSelector relative to the
+                                given namespace(s)) that this pod should be co-located (affinity) or not
+                                co-located (anti-affinity) with, where co-located is defined as running on a node whose
+                                value of the label with key <topologyKey> matches that of any node on which a pod
+                                of the set of pods is running
+                              properties:
+                                labelSelector:
+                                  description: >-
+                                    A label query over a set of resources, in this case pods. If it's null, this
+                                    PodAffinityTerm matches with no Pods.
+                                  properties:
+                                    matchExpressions:
+                                      description: >-
+                                        matchExpressions is a list of label selector requirements. The requirements are
+                                        ANDed.
+                                      items:
+                                        description: >-
+                                          A label selector requirement is a selector that contains values, a key, and an
+                                          operator that relates the key and values.
+                                        properties:
+                                          key:
+                                            description: key is the label key that the selector applies to.
+                                            type: string
+                                          operator:
+                                            description: >-
+                                              operator represents a key's relationship to a set of values. Valid operators
+                                              are In, NotIn, Exists and DoesNotExist.
+                                            type: string
+                                          values:
+                                            description: >-
+                                              values is an array of string values. If the operator is In or NotIn, the values
+                                              array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                              array must be empty. This array is replaced during a strategic merge patch.
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      description: >-
+                                        matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                        matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                        "key", the operator is "In", and the values array contains only "value". The
+                                        requirements are ANDed.
+                                      type: object
+                                  type: object
+                                matchLabelKeys:
+                                  description: >-
+                                    MatchLabelKeys is a set of pod label keys to select which pods will be taken
+                                    into consideration. The keys are used to lookup values from the incoming pod
+                                    labels, those key-value labels are merged with `labelSelector` as `key in (value)` to
+                                    select the group of existing pods which pods will be taken into consideration for
+                                    the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod
+                                    labels will be ignored. The default value is empty. The same key is forbidden to
+                                    exist in both matchLabelKeys and labelSelector. Also, matchLabelKeys cannot be
+                                    set when labelSelector isn't set.
+                                  items:
+                                    type: string
+                                  type: array
+                                mismatchLabelKeys:
+                                  description: >-
+                                    MismatchLabelKeys is a set of pod label keys to select which pods will be taken
+                                    into consideration. The keys are used to lookup values from the incoming pod
+                                    labels, those key-value labels are merged with `labelSelector` as `key notin
+                                    (value)` to select the group of existing pods which pods will be taken into
+                                    consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the
+                                    incoming pod labels will be ignored. The default value is empty. The same key is
+                                    forbidden to exist in both mismatchLabelKeys and labelSelector. Also, mismatchLabelKeys
+                                    cannot be set when labelSelector isn't set.
+                                  items:
+                                    type: string
+                                  type: array
+                                namespaceSelector:
+                                  description: >-
+                                    A label query over the set of namespaces that the term applies to. The term is
+                                    applied to the union of the namespaces selected by this field and the ones listed
+                                    in the namespaces field. null selector and null or empty namespaces list means
+                                    "this pod's namespace". An empty selector ({}) matches all namespaces.
+                                  properties:
+                                    matchExpressions:
+                                      description: >-
+                                        matchExpressions is a list of label selector requirements. The requirements are
+                                        ANDed.
+                                      items:
+                                        description: >-
+                                          A label selector requirement is a selector that contains values, a key, and an
+                                          operator that relates the key and values.
+                                        properties:
+                                          key:
+                                            description: key is the label key that the selector applies to.
+                                            type: string
+                                          operator:
+                                            description: >-
+                                              operator represents a key's relationship to a set of values. Valid operators
+                                              are In, NotIn, Exists and DoesNotExist.
+                                            type: string
+                                          values:
+                                            description: >-
+                                              values is an array of string values. If the operator is In or NotIn, the values
+                                              array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                              array must be empty. This array is replaced during a strategic merge patch.
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      description: >-
+                                        matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                        matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                        "key", the operator is "In", and the values array contains only "value". The
+                                        requirements are ANDed.
+                                      type: object
+                                  type: object
+                                namespaces:
+                                  description: >-
+                                    namespaces specifies a static list of namespace names that the term applies to.
+                                    The term is applied to the union of the namespaces listed in this field and the
+                                    ones selected by namespaceSelector. null or empty namespaces list and null
+                                    namespaceSelector means "this pod's namespace".
+                                  items:
+                                    type: string
+                                  type: array
+                                topologyKey:
+                                  description: >-
+                                    This pod should be co-located (affinity) or not co-located (anti-affinity) with
+                                    the pods matching the labelSelector in the specified namespaces, where
+                                    co-located is defined as running on a node whose value of the label with key topologyKey
+                                    matches that of any node on which any of the selected pods is running. Empty
+                                    topologyKey is not allowed.
+                                  type: string
+                              required:
+                              - topologyKey
+                              type: object
+                            type: array
+                        type: object
+                      podAntiAffinity:
+                        description: >-
+                          Describes pod anti-affinity scheduling rules (e.g. avoid putting this pod in
+                          the same node, zone, etc. as some other pod(s)).
+                        properties:
+                          preferredDuringSchedulingIgnoredDuringExecution:
+                            description: >-
+                              The scheduler will prefer to schedule pods to nodes that satisfy the
+                              anti-affinity expressions specified by this field, but it may choose a node that violates
+                              one or more of the expressions. The node that is most preferred is the one with
+                              the greatest sum of weights, i.e. for each node that meets all of the scheduling
+                              requirements (resource request, requiredDuringScheduling anti-affinity expressions,
+                              etc.), compute a sum by iterating through the elements of this field and adding
+                              "weight" to the sum if the node has pods which matches the corresponding
+                              podAffinityTerm; the node(s) with the highest sum are the most preferred.
+                            items:
+                              description: >-
+                                The weights of all of the matched WeightedPodAffinityTerm fields are added
+                                per-node to find the most preferred node(s)
+                              properties:
+                                podAffinityTerm:
+                                  description: Required. A pod affinity term, associated with the corresponding weight.
+                                  properties:
+                                    labelSelector:
+                                      description: >-
+                                        A label query over a set of resources, in this case pods. If it's null, this
+                                        PodAffinityTerm matches with no Pods.
+                                      properties:
+                                        matchExpressions:
+                                          description: >-
+                                            matchExpressions is a list of label selector requirements. The requirements are
+                                            ANDed.
+                                          items:
+                                            description: >-
+                                              A label selector requirement is a selector that contains values, a key, and an
+                                              operator that relates the key and values.
+                                            properties:
+                                              key:
+                                                description: key is the label key that the selector applies to.
+                                                type: string
+                                              operator:
+                                                description: >-
+                                                  operator represents a key's relationship to a set of values. Valid operators
+                                                  are In, NotIn, Exists and DoesNotExist.
+                                                type: string
+                                              values:
+                                                description: >-
+                                                  values is an array of string values. If the operator is In or NotIn, the values
+                                                  array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                                  array must be empty. This array is replaced during a strategic merge patch.
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          description: >-
+                                            matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                            matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                            "key", the operator is "In", and the values array contains only "value". The
+                                            requirements are ANDed.
+                                          type: object
+                                      type: object
+                                    matchLabelKeys:
+                                      description: >-
+                                        MatchLabelKeys is a set of pod label keys to select which pods will be taken
+                                        into consideration. The keys are used to lookup values from the incoming pod
+                                        labels, those key-value labels are merged with `labelSelector` as `key in (value)` to
+                                        select the group of existing pods which pods will be taken into consideration for
+                                        the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod
+                                        labels will be ignored. The default value is empty. The same key is forbidden to
+                                        exist in both matchLabelKeys and labelSelector. Also, matchLabelKeys cannot be
+                                        set when labelSelector isn't set.
+                                      items:
+                                        type: string
+                                      type: array
+                                    mismatchLabelKeys:
+                                      description: >-
+                                        MismatchLabelKeys is a set of pod label keys to select which pods will be taken
+                                        into consideration. The keys are used to lookup values from the incoming pod
+                                        labels, those key-value labels are merged with `labelSelector` as `key notin
+                                        (value)` to select the group of existing pods which pods will be taken into
+                                        consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the
+                                        incoming pod labels will be ignored. The default value is empty. The same key is
+                                        forbidden to exist in both mismatchLabelKeys and labelSelector. Also, mismatchLabelKeys
+                                        cannot be set when labelSelector isn't set.
+                                      items:
+                                        type: string
+                                      type: array
+                                    namespaceSelector:
+                                      description: >-
+                                        A label query over the set of namespaces that the term applies to. The term is
+                                        applied to the union of the namespaces selected by this field and the ones listed
+                                        in the namespaces field. null selector and null or empty namespaces list means
+                                        "this pod's namespace". An empty selector ({}) matches all namespaces.
+                                      properties:
+                                        matchExpressions:
+                                          description: >-
+                                            matchExpressions is a list of label selector requirements. The requirements are
+                                            ANDed.
+                                          items:
+                                            description: >-
+                                              A label selector requirement is a selector that contains values, a key, and an
+                                              operator that relates the key and values.
+                                            properties:
+                                              key:
+                                                description: key is the label key that the selector applies to.
+                                                type: string
+                                              operator:
+                                                description: >-
+                                                  operator represents a key's relationship to a set of values. Valid operators
+                                                  are In, NotIn, Exists and DoesNotExist.
+                                                type: string
+                                              values:
+                                                description: >-
+                                                  values is an array of string values. If the operator is In or NotIn, the values
+                                                  array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                                  array must be empty. This array is replaced during a strategic merge patch.
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          description: >-
+                                            matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                            matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                            "key", the operator is "In", and the values array contains only "value". The
+                                            requirements are ANDed.
+                                          type: object
+                                      type: object
+                                    namespaces:
+                                      description: >-
+                                        namespaces specifies a static list of namespace names that the term applies to.
+                                        The term is applied to the union of the namespaces listed in this field and the
+                                        ones selected by namespaceSelector. null or empty namespaces list and null
+                                        namespaceSelector means "this pod's namespace".
+                                      items:
+                                        type: string
+                                      type: array
+                                    topologyKey:
+                                      description: >-
+                                        This pod should be co-located (affinity) or not co-located (anti-affinity) with
+                                        the pods matching the labelSelector in the specified namespaces, where
+                                        co-located is defined as running on a node whose value of the label with key topologyKey
+                                        matches that of any node on which any of the selected pods is running. Empty
+                                        topologyKey is not allowed.
+                                      type: string
+                                  required:
+                                  - topologyKey
+                                  type: object
+                                weight:
+                                  description: >-
+                                    weight associated with matching the corresponding podAffinityTerm, in the range
+                                    1-100.
+                                  format: int32
+                                  type: integer
+                              required:
+                              - podAffinityTerm
+                              - weight
+                              type: object
+                            type: array
+                          requiredDuringSchedulingIgnoredDuringExecution:
+                            description: >-
+                              If the anti-affinity requirements specified by this field are not met at
+                              scheduling time, the pod will not be scheduled onto the node. If the anti-affinity
+                              requirements specified by this field cease to be met at some point during pod
+                              execution (e.g. due to a pod label update), the system may or may not try to eventually
+                              evict the pod from its node. When there are multiple elements, the lists of nodes
+                              corresponding to each podAffinityTerm are intersected, i.e. all terms must be
+                              satisfied.
+                            items:
+                              description: >-
+                                Defines a set of pods (namely those matching the labelSelector relative to the
+                                given namespace(s)) that this pod should be co-located (affinity) or not
+                                co-located (anti-affinity) with, where co-located is defined as running on a node whose
+                                value of the label with key <topologyKey> matches that of any node on which a pod
+                                of the set of pods is running
+                              properties:
+                                labelSelector:
+                                  description: >-
+                                    A label query over a set of resources, in this case pods. If it's null, this
+                                    PodAffinityTerm matches with no Pods.
+                                  properties:
+                                    matchExpressions:
+                                      description: >-
+                                        matchExpressions is a list of label selector requirements. The requirements are
+                                        ANDed.
+                                      items:
+                                        description: >-
+                                          A label selector requirement is a selector that contains values, a key, and an
+                                          operator that relates the key and values.
+                                        properties:
+                                          key:
+                                            description: key is the label key that the selector applies to.
+                                            type: string
+                                          operator:
+                                            description: >-
+                                              operator represents a key's relationship to a set of values. Valid operators
+                                              are In, NotIn, Exists and DoesNotExist.
+                                            type: string
+                                          values:
+                                            description: >-
+                                              values is an array of string values. If the operator is In or NotIn, the values
+                                              array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                              array must be empty. This array is replaced during a strategic merge patch.
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      description: >-
+                                        matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                        matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                        "key", the operator is "In", and the values array contains only "value". The
+                                        requirements are ANDed.
+                                      type: object
+                                  type: object
+                                matchLabelKeys:
+                                  description: >-
+                                    MatchLabelKeys is a set of pod label keys to select which pods will be taken
+                                    into consideration. The keys are used to lookup values from the incoming pod
+                                    labels, those key-value labels are merged with `labelSelector` as `key in (value)` to
+                                    select the group of existing pods which pods will be taken into consideration for
+                                    the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod
+                                    labels will be ignored. The default value is empty. The same key is forbidden to
+                                    exist in both matchLabelKeys and labelSelector. Also, matchLabelKeys cannot be
+                                    set when labelSelector isn't set.
+                                  items:
+                                    type: string
+                                  type: array
+                                mismatchLabelKeys:
+                                  description: >-
+                                    MismatchLabelKeys is a set of pod label keys to select which pods will be taken
+                                    into consideration. The keys are used to lookup values from the incoming pod
+                                    labels, those key-value labels are merged with `labelSelector` as `key notin
+                                    (value)` to select the group of existing pods which pods will be taken into
+                                    consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the
+                                    incoming pod labels will be ignored. The default value is empty. The same key is
+                                    forbidden to exist in both mismatchLabelKeys and labelSelector. Also, mismatchLabelKeys
+                                    cannot be set when labelSelector isn't set.
+                                  items:
+                                    type: string
+                                  type: array
+                                namespaceSelector:
+                                  description: >-
+                                    A label query over the set of namespaces that the term applies to. The term is
+                                    applied to the union of the namespaces selected by this field and the ones listed
+                                    in the namespaces field. null selector and null or empty namespaces list means
+                                    "this pod's namespace". An empty selector ({}) matches all namespaces.
+                                  properties:
+                                    matchExpressions:
+                                      description: >-
+                                        matchExpressions is a list of label selector requirements. The requirements are
+                                        ANDed.
+                                      items:
+                                        description: >-
+                                          A label selector requirement is a selector that contains values, a key, and an
+                                          operator that relates the key and values.
+                                        properties:
+                                          key:
+                                            description: key is the label key that the selector applies to.
+                                            type: string
+                                          operator:
+                                            description: >-
+                                              operator represents a key's relationship to a set of values. Valid operators
+                                              are In, NotIn, Exists and DoesNotExist.
+                                            type: string
+                                          values:
+                                            description: >-
+                                              values is an array of string values. If the operator is In or NotIn, the values
+                                              array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                              array must be empty. This array is replaced during a strategic merge patch.
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      description: >-
+                                        matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                        matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                        "key", the operator is "In", and the values array contains only "value". The
+                                        requirements are ANDed.
+                                      type: object
+                                  type: object
+                                namespaces:
+                                  description: >-
+                                    namespaces specifies a static list of namespace names that the term applies to.
+                                    The term is applied to the union of the namespaces listed in this field and the
+                                    ones selected by namespaceSelector. null or empty namespaces list and null
+                                    namespaceSelector means "this pod's namespace".
+                                  items:
+                                    type: string
+                                  type: array
+                                topologyKey:
+                                  description: >-
+                                    This pod should be co-located (affinity) or not co-located (anti-affinity) with
+                                    the pods matching the labelSelector in the specified namespaces, where
+                                    co-located is defined as running on a node whose value of the label with key topologyKey
+                                    matches that of any node on which any of the selected pods is running. Empty
+                                    topologyKey is not allowed.
+                                  type: string
+                              required:
+                              - topologyKey
+                              type: object
+                            type: array
+                        type: object
+                    type: object
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Annotations for the pods.
+                    maxProperties: 64
+                    type: object
+                    x-kubernetes-validations:
+                    - message: >-
+                        a key must be a name of up to 63 characters, with an optional prefix such as
+                        example.net/
+                      rule: >-
+                        self.all(key,
+                        key.matches('^([a-z0-9]([-.a-z0-9]*[a-z0-9])?/)?[a-zA-Z0-9]([-_.a-zA-Z0-9]{0,61}[a-zA-Z0-9])?$'))
+                    - message: >-
+                        keys under truekeeper.io/, and app.kubernetes.io/name, instance and managed-by,
+                        are reserved
+                      rule: "!self.exists(key, key.matches('^(truekeeper.io/.*|app.kubernetes.io/(name|instance|managed-by))$'))"
+                  imagePullSecrets:
+                    description: Secrets in the Cluster's namespace for pulling the image.
+                    items:
+                      description: >-
+                        LocalObjectReference contains enough information to let you locate the
+                        referenced object inside the same namespace.
+                      properties:
+                        name:
+                          description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
+                  labels:
+                    additionalProperties:
+                      maxLength: 63
+                      pattern: ^([a-zA-Z0-9]([-_.a-zA-Z0-9]*[a-zA-Z0-9])?)?$
+                      type: string
+                    description: More labels for the pods.
+                    maxProperties: 64
+                    type: object
+                    x-kubernetes-validations:
+                    - message: >-
+                        a key must be a name of up to 63 characters, with an optional prefix such as
+                        example.net/
+                      rule: >-
+                        self.all(key,
+                        key.matches('^([a-z0-9]([-.a-z0-9]*[a-z0-9])?/)?[a-zA-Z0-9]([-_.a-zA-Z0-9]{0,61}[a-zA-Z0-9])?$'))
+                    - message: >-
+                        keys under truekeeper.io/, and app.kubernetes.io/name, instance and managed-by,
+                        are reserved
+                      rule: "!self.exists(key, key.matches('^(truekeeper.io/.*|app.kubernetes.io/(name|instance|managed-by))$'))"
+                  nodeSelector:
+                    additionalProperties:
+                      type: string
+                    description: The labels that a host must have.
+                    type: object
+                  priorityClassName:
+                    description: The PriorityClass of the pods.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    type: string
+                  tolerations:
+                    description: The taints that the pods tolerate.
+                    items:
+                      description: >-
+                        The pod this Toleration is attached to tolerates any taint that matches the
+                        triple <key,value,effect> using the matching operator <operator>.
+                      properties:
+                        effect:
+                          description: >-
+                            Effect indicates the taint effect to match. Empty means match all taint
+                            effects. When specified, allowed values are NoSchedule, PreferNoSchedule and NoExecute.
+                          type: string
+                        key:
+                          description: >-
+                            Key is the taint key that the toleration applies to. Empty means match all
+                            taint keys. If the key is empty, operator must be Exists; this combination means to
+                            match all values and all keys.
+                          type: string
+                        operator:
+                          description: >-
+                            Operator represents a key's relationship to the value. Valid operators are
+                            Exists and Equal. Defaults to Equal. Exists is equivalent to wildcard for value, so
+                            that a pod can tolerate all taints of a particular category.
+                          type: string
+                        tolerationSeconds:
+                          description: >-
+                            TolerationSeconds represents the period of time the toleration (which must be
+                            of effect NoExecute, otherwise this field is ignored) tolerates the taint. By
+                            default, it is not set, which means tolerate the taint forever (do not evict). Zero
+                            and negative values will be treated as 0 (evict immediately) by the system.
+                          format: int64
+                          type: integer
+                        value:
+                          description: >-
+                            Value is the taint value the toleration matches to. If the operator is Exists,
+                            the value should be empty, otherwise just a regular string.
+                          type: string
+                      type: object
+                    type: array
+                  topologySpreadConstraints:
+                    description: As in a pod. Left out, the pods prefer different zones.
+                    items:
+                      description: >-
+                        TopologySpreadConstraint specifies how to spread matching pods among the given
+                        topology.
+                      properties:
+                        labelSelector:
+                          description: >-
+                            LabelSelector is used to find matching pods. Pods that match this label
+                            selector are counted to determine the number of pods in their corresponding topology
+                            domain.
+                          properties:
+                            matchExpressions:
+                              description: >-
+                                matchExpressions is a list of label selector requirements. The requirements are
+                                ANDed.
+                              items:
+                                description: >-
+                                  A label selector requirement is a selector that contains values, a key, and an
+                                  operator that relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    type: string
+                                  operator:
+                                    description: >-
+                                      operator represents a key's relationship to a set of values. Valid operators
+                                      are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: >-
+                                      values is an array of string values. If the operator is In or NotIn, the values
+                                      array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                      array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: >-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                "key", the operator is "In", and the values array contains only "value". The
+                                requirements are ANDed.
+                              type: object
+                          type: object
+                        matchLabelKeys:
+                          description: |-
+                            MatchLabelKeys is a set of pod label keys to select the pods over which spreading will be calculated. The keys are used to lookup values from the incoming pod labels, those key-value labels are ANDed with labelSelector to select the group of existing pods over which spreading will be calculated for the incoming pod. The same key is forbidden to exist in both MatchLabelKeys and LabelSelector. MatchLabelKeys cannot be set when LabelSelector isn't set. Keys that don't exist in the incoming pod labels will be ignored. A null or empty list means only match against labelSelector.
+
+                            This is a beta field and requires the MatchLabelKeysInPodTopologySpread feature gate to be enabled (enabled by default).
+                          items:
+                            type: string
+                          type: array
+                        maxSkew:
+                          description: "MaxSkew describes the degree to which pods may be unevenly distributed. When `whenUnsatisfiable=DoNotSchedule`, it is the maximum permitted difference between the number of matching pods in the target topology and the global minimum. The global minimum is the minimum number of matching pods in an eligible domain or zero if the number of eligible domains is less than MinDomains. For example, in a 3-zone cluster, MaxSkew is set to 1, and pods with the same labelSelector spread as 2/2/1: In this case, the global minimum is 1. | zone1 | zone2 | zone3 | |  P P  |  P P  |   P   | - if MaxSkew is 1, incoming pod can only be scheduled to zone3 to become 2/2/2; scheduling it onto zone1(zone2) would make the ActualSkew(3-1) on zone1(zone2) violate MaxSkew(1). - if MaxSkew is 2, incoming pod can be scheduled onto any zone. When `whenUnsatisfiable=ScheduleAnyway`, it is used to give higher precedence to topologies that satisfy it. It's a required field. Default value is 1 and 0 is not allowed."
+                          format: int32
+                          type: integer
+                        minDomains:
+                          description: |-
+                            MinDomains indicates a minimum number of eligible domains. When the number of eligible domains with matching topology keys is less than minDomains, Pod Topology Spread treats "global minimum" as 0, and then the calculation of Skew is performed. And when the number of eligible domains with matching topology keys equals or greater than minDomains, this value has no effect on scheduling. As a result, when the number of eligible domains is less than minDomains, scheduler won't schedule more than maxSkew Pods to those domains. If value is nil, the constraint behaves as if MinDomains is equal to 1. Valid values are integers greater than 0. When value is not nil, WhenUnsatisfiable must be DoNotSchedule.
+
+                            For example, in a 3-zone cluster, MaxSkew is set to 2, MinDomains is set to 5 and pods with the same labelSelector spread as 2/2/2: | zone1 | zone2 | zone3 | |  P P  |  P P  |  P P  | The number of domains is less than 5(MinDomains), so "global minimum" is treated as 0. In this situation, new pod with the same labelSelector cannot be scheduled, because computed skew will be 3(3 - 0) if new Pod is scheduled to any of the three zones, it will violate MaxSkew.
+                          format: int32
+                          type: integer
+                        nodeAffinityPolicy:
+                          description: |-
+                            NodeAffinityPolicy indicates how we will treat Pod's nodeAffinity/nodeSelector when calculating pod topology spread skew. Options are: - Honor: only nodes matching nodeAffinity/nodeSelector are included in the calculations. - Ignore: nodeAffinity/nodeSelector are ignored. All nodes are included in the calculations.
+
+                            If this value is nil, the behavior is equivalent to the Honor policy.
+                          type: string
+                        nodeTaintsPolicy:
+                          description: |-
+                            NodeTaintsPolicy indicates how we will treat node taints when calculating pod topology spread skew. Options are: - Honor: nodes without taints, along with tainted nodes for which the incoming pod has a toleration, are included. - Ignore: node taints are ignored. All nodes are included.
+
+                            If this value is nil, the behavior is equivalent to the Ignore policy.
+                          type: string
+                        topologyKey:
+                          description: >-
+                            TopologyKey is the key of node labels. Nodes that have a label with this key
+                            and identical values are considered to be in the same topology. We consider each
+                            <key, value> as a "bucket", and try to put balanced number of pods into each
+                            bucket. We define a domain as a particular instance of a topology. Also, we define an
+                            eligible domain as a domain whose nodes meet the requirements of
+                            nodeAffinityPolicy and nodeTaintsPolicy. e.g. If TopologyKey is "kubernetes.io/hostname", each
+                            Node is a domain of that topology. And, if TopologyKey is
+                            "topology.kubernetes.io/zone", each zone is a domain of that topology. It's a required field.
+                          type: string
+                        whenUnsatisfiable:
+                          description: |-
+                            WhenUnsatisfiable indicates how to deal with a pod if it doesn't satisfy the spread constraint. - DoNotSchedule (default) tells the scheduler not to schedule it. - ScheduleAnyway tells the scheduler to schedule the pod in any location,
+                              but giving higher precedence to topologies that would help reduce the
+                              skew.
+                            A constraint is considered "Unsatisfiable" for an incoming pod if and only if every possible node assignment for that pod would violate "MaxSkew" on some topology. For example, in a 3-zone cluster, MaxSkew is set to 1, and pods with the same labelSelector spread as 3/1/1: | zone1 | zone2 | zone3 | | P P P |   P   |   P   | If WhenUnsatisfiable is set to DoNotSchedule, incoming pod can only be scheduled to zone2(zone3) to become 3/2/1(3/1/2) as ActualSkew(2-1) on zone2(zone3) satisfies MaxSkew(1). In other words, the cluster can still be imbalanced, but scheduler won't make it *more* imbalanced. It's a required field.
+                          type: string
+                      required:
+                      - maxSkew
+                      - topologyKey
+                      - whenUnsatisfiable
+                      type: object
+                    type: array
+                type: object
               replicationFactor:
                 description: >-
                   How many nodes hold each shard. Must equal `nodes`, and follows it when left
@@ -125,6 +1416,58 @@ spec:
                   rule: "!has(self.requests.cpu) || !has(self.limits.cpu) || !quantity(string(self.limits.cpu)).isLessThan(quantity(string(self.requests.cpu)))"
                 - message: the memory request must not exceed its limit
                   rule: "!has(self.requests.memory) || !has(self.limits.memory) || !quantity(string(self.limits.memory)).isLessThan(quantity(string(self.requests.memory)))"
+              service:
+                default:
+                  type: ClusterIP
+                description: The Service that clients connect to.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Annotations for the Service, such as a load balancer's settings.
+                    maxProperties: 64
+                    type: object
+                    x-kubernetes-validations:
+                    - message: >-
+                        a key must be a name of up to 63 characters, with an optional prefix such as
+                        example.net/
+                      rule: >-
+                        self.all(key,
+                        key.matches('^([a-z0-9]([-.a-z0-9]*[a-z0-9])?/)?[a-zA-Z0-9]([-_.a-zA-Z0-9]{0,61}[a-zA-Z0-9])?$'))
+                    - message: >-
+                        keys under truekeeper.io/, and app.kubernetes.io/name, instance and managed-by,
+                        are reserved
+                      rule: "!self.exists(key, key.matches('^(truekeeper.io/.*|app.kubernetes.io/(name|instance|managed-by))$'))"
+                  labels:
+                    additionalProperties:
+                      maxLength: 63
+                      pattern: ^([a-zA-Z0-9]([-_.a-zA-Z0-9]*[a-zA-Z0-9])?)?$
+                      type: string
+                    description: More labels for the Service.
+                    maxProperties: 64
+                    type: object
+                    x-kubernetes-validations:
+                    - message: >-
+                        a key must be a name of up to 63 characters, with an optional prefix such as
+                        example.net/
+                      rule: >-
+                        self.all(key,
+                        key.matches('^([a-z0-9]([-.a-z0-9]*[a-z0-9])?/)?[a-zA-Z0-9]([-_.a-zA-Z0-9]{0,61}[a-zA-Z0-9])?$'))
+                    - message: >-
+                        keys under truekeeper.io/, and app.kubernetes.io/name, instance and managed-by,
+                        are reserved
+                      rule: "!self.exists(key, key.matches('^(truekeeper.io/.*|app.kubernetes.io/(name|instance|managed-by))$'))"
+                  type:
+                    default: ClusterIP
+                    description: |-
+                      ClusterIP, NodePort or LoadBalancer. The last two open all client ports, HTTP included,
+                      beyond the Kubernetes cluster.
+                    enum:
+                    - ClusterIP
+                    - NodePort
+                    - LoadBalancer
+                    type: string
+                type: object
               shards:
                 default: 4
                 description: "How many Raft groups share the tree: 1 to 256. Cannot change after creation."
@@ -185,7 +1528,7 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - message: storageClassName cannot change after creation
-                  rule: self.?storageClassName == oldSelf.?storageClassName
+                  rule: "has(self.storageClassName) ? has(oldSelf.storageClassName) && self.storageClassName == oldSelf.storageClassName : !has(oldSelf.storageClassName)"
               time:
                 default: {}
                 description: |-

@@ -5,25 +5,25 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "truekeeper.labels" . | nindent 4 }}
 spec:
-  # Two versions at once would undo each other's work. Clusters serve without the operator.
-  replicas: 1
-  strategy: {type: Recreate}
+  replicas: {{ .Values.replicas }}
   selector:
     matchLabels: {{- include "truekeeper.selector" . | nindent 6 }}
   template:
     metadata:
-      labels: {{- include "truekeeper.labels" . | nindent 8 }}
+      labels: {{- merge (include "truekeeper.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
     spec:
       serviceAccountName: {{ include "truekeeper.name" . }}
       enableServiceLinks: false
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}
-      {{- with .Values.nodeSelector }}
-      nodeSelector: {{- toYaml . | nindent 8 }}
+      {{- range $field := list "affinity" "imagePullSecrets" "nodeSelector" "priorityClassName" "tolerations" "topologySpreadConstraints" }}
+      {{- with get $.Values $field }}
+      {{ $field }}: {{ toJson . }}
       {{- end }}
-      {{- with .Values.tolerations }}
-      tolerations: {{- toYaml . | nindent 8 }}
       {{- end }}
       containers:
         - name: operator
@@ -32,6 +32,7 @@ spec:
           args:
             - operator
             - {{ printf "--image=%s" (include "truekeeper.image" .) | quote }}
+            - --lease={{ include "truekeeper.name" . }}
             - {{ printf "--log=%s" .Values.log | quote }}
             {{- with .Values.watchNamespace }}
             - {{ printf "--namespace=%s" . | quote }}

@@ -16,13 +16,14 @@ metadata:
   namespace: {{ quote . }}
   {{- end }}
   labels: {{- include "truekeeper.labels" . | nindent 4 }}
-# The operator can delete nothing, and can neither list nor change a Secret.
+# The operator can delete nothing but pods, and can neither list nor change a Secret.
 rules:
   - {apiGroups: [truekeeper.io], resources: [clusters], verbs: [get, list, watch]}
   - {apiGroups: [truekeeper.io], resources: [clusters/status], verbs: [patch]}
   - {apiGroups: [""], resources: [secrets], verbs: [get, create]}
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get]}
-  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch, delete]}
+  - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
   - {apiGroups: [""], resources: [services], verbs: [get, list, watch, create, patch]}
   - {apiGroups: [apps], resources: [statefulsets], verbs: [get, list, watch, create, patch]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch, create, patch]}

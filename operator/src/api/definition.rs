@@ -54,7 +54,8 @@ const RULES: &[(&str, &str, &str)] = &[
     ),
     (
         "spec.storage",
-        "self.?storageClassName == oldSelf.?storageClassName",
+        "has(self.storageClassName) ? has(oldSelf.storageClassName) && \
+         self.storageClassName == oldSelf.storageClassName : !has(oldSelf.storageClassName)",
         "storageClassName cannot change after creation",
     ),
     (
@@ -96,6 +97,44 @@ const RULES: &[(&str, &str, &str)] = &[
         "self.matches('^[a-zA-Z0-9][-_./:@a-zA-Z0-9]*$')",
         "image must be an image reference, such as example.net/truekeeper:0.1.0",
     ),
+    (
+        "spec.clients",
+        "self.plaintext || has(self.tls)",
+        "plaintext can be false only with tls, or no client could connect",
+    ),
+    (
+        "spec.clients",
+        "!self.requireAuth || has(self.saslUsers) || has(self.superusers) || \
+         self.?tls.?secretName.hasValue() && self.tls.?clientAuth.orValue('Need') != 'None'",
+        "requireAuth needs saslUsers, superusers or client certificates, or no client could log in",
+    ),
+    // Any certificate from the cluster's own CA would also open the peer port.
+    (
+        "spec.clients.tls",
+        "has(self.secretName) || self.?clientAuth.orValue('None') == 'None'",
+        "clientAuth needs secretName, whose ca.crt verifies the clients",
+    ),
+];
+
+/// The maps of labels and annotations, which all follow `KEY_RULES`.
+const METADATA: &[&str] = &[
+    "spec.pods.labels",
+    "spec.pods.annotations",
+    "spec.service.labels",
+    "spec.service.annotations",
+];
+
+const KEY_RULES: &[(&str, &str)] = &[
+    (
+        "self.all(key, key.matches('^([a-z0-9]([-.a-z0-9]*[a-z0-9])?/)?\
+         [a-zA-Z0-9]([-_.a-zA-Z0-9]{0,61}[a-zA-Z0-9])?$'))",
+        "a key must be a name of up to 63 characters, with an optional prefix such as example.net/",
+    ),
+    (
+        "!self.exists(key, key.matches('^(truekeeper.io/.*|\
+         app.kubernetes.io/(name|instance|managed-by))$'))",
+        "keys under truekeeper.io/, and app.kubernetes.io/name, instance and managed-by, are reserved",
+    ),
 ];
 
 /// The definition that `crds/` and the chart hold.
@@ -109,7 +148,10 @@ pub fn definition() -> CustomResourceDefinition {
     field(root, "spec").default = Some(JSON(json!({})));
     drop_nullable(root);
 
-    for &(path, rule, message) in RULES {
+    let on_keys = METADATA
+        .iter()
+        .flat_map(|&path| KEY_RULES.iter().map(move |&(rule, message)| (path, rule, message)));
+    for (path, rule, message) in RULES.iter().copied().chain(on_keys) {
         field(root, path).x_kubernetes_validations.get_or_insert_default().push(ValidationRule {
             rule: rule.to_owned(),
             message: Some(message.to_owned()),

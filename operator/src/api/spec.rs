@@ -4,7 +4,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{ClusterStatus, Quantity};
+use super::{ClientService, Clients, ClusterStatus, Pods, Quantity};
 
 /// The cluster to run. Every field has a default.
 #[derive(CustomResource, Clone, Debug, Deserialize, Serialize, JsonSchema)]
@@ -65,6 +65,15 @@ pub struct ClusterSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 512))]
     pub image: Option<String>,
+    /// How clients connect, and what they may do. A change restarts the pods one at a time.
+    pub clients: Clients,
+    /// Where the pods run, and their metadata. A change restarts them one at a time.
+    pub pods: Pods,
+    /// The Service that clients connect to.
+    pub service: ClientService,
+    /// While true, the operator changes none of the cluster's objects and replaces no pod. The
+    /// nodes keep serving, and the status stays current.
+    pub paused: bool,
 }
 
 impl Default for ClusterSpec {
@@ -78,6 +87,10 @@ impl Default for ClusterSpec {
             resources: Resources::default(),
             time: Time::default(),
             image: None,
+            clients: Clients::default(),
+            pods: Pods::default(),
+            service: ClientService::default(),
+            paused: false,
         }
     }
 }

@@ -50,12 +50,18 @@ pub enum Reason {
     RollingOut,
     /// The pods match the spec.
     Settled,
+    /// The spec asks the operator to change nothing.
+    Paused,
     /// The spec cannot be carried out. Degraded says why.
     Blocked,
     /// Nothing needs attention.
     Healthy,
     /// An object that the cluster needs exists and belongs to something else.
     NameTaken,
+    /// A Secret that the spec names does not exist, or lacks a key.
+    SecretMissing,
+    /// The volumes were formed with other nodes, shards or spread points.
+    LayoutDiffers,
     /// The API server refused one of the cluster's objects.
     ApplyFailed,
     /// A pod fits on no host, or has no volume.

@@ -9,29 +9,75 @@ use k8s_openapi::api::core::v1::{
 };
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use truekeeper_tls::{CA_FILE, CERTIFICATE_FILE, KEY_FILE};
 
 use super::host;
-use super::network::{CLIENT, CLOCK, HTTP, HTTPS, PEER, Port};
-use super::secrets::{ADMIN_TOKEN, CLOCK_KEY};
+use super::network::{CLIENT, CLOCK, HTTP, HTTPS, PEER, Port, SECURE_CLIENT, zookeeper_ports};
 use crate::api::{Amounts, Cluster};
+use crate::mount::{SecretMount, folder};
 use crate::part::{DATA_VOLUME, Part};
 
-// Each volume is mounted at /truekeeper/NAME.
 const RUN_VOLUME: &str = "run";
-const TLS_VOLUME: &str = "tls";
-const CLOCK_VOLUME: &str = "clock";
-const ADMIN_VOLUME: &str = "admin";
+
+/// What one container is told, and the volumes that this needs.
+struct Command {
+    name: &'static str,
+    arguments: Vec<String>,
+    volumes: Vec<&'static str>,
+}
+
+impl Command {
+    /// Starts with what both containers have.
+    fn new(name: &'static str, cluster: &Cluster) -> Self {
+        let arguments = vec![name.into(), "--index=$(POD_INDEX)".into()];
+        let mut command = Self { name, arguments, volumes: vec![DATA_VOLUME, RUN_VOLUME] };
+        command.flag("run-dir", folder(RUN_VOLUME));
+        command.secret("tls-dir", SecretMount::peer_tls(cluster));
+        command
+    }
+
+    fn flag(&mut self, flag: &str, value: impl ToString) {
+        // The kubelet expands $(NAME) in arguments, and reads $$ as $.
+        self.arguments.push(format!("--{flag}={}", value.to_string().replace('$', "$$")));
+    }
+
+    /// Repeats a flag for each value, and so leaves it out for `None`.
+    fn flags(&mut self, flag: &str, values: impl IntoIterator<Item: ToString>) {
+        values.into_iter().for_each(|value| self.flag(flag, value));
+    }
+
+    fn switch(&mut self, flag: &str, is_on: bool) {
+        self.arguments.extend(is_on.then(|| format!("--{flag}")));
+    }
+
+    fn secret(&mut self, flag: &str, mount: impl Into<Option<SecretMount>>) {
+        if let Some(mount) = mount.into() {
+            self.flag(flag, mount.path());
+            self.volumes.push(mount.volume);
+        }
+    }
+}
 
 pub fn node(cluster: &Cluster, image: &str) -> Container {
-    let mut flags = vec![
-        ("peers", peers(cluster, PEER)),
-        ("peer-listen", listen(PEER)),
-        ("client-listen", listen(CLIENT)),
-        ("data-dir", format!("{}/node", folder(DATA_VOLUME))),
-        ("shards", cluster.spec.shards.to_string()),
-    ];
-    flags.extend(cluster.spec.spread.iter().map(|pattern| ("spread", pattern.clone())));
+    let mut command = Command::new("node", cluster);
+    command.flag("peers", peers(cluster, PEER));
+    command.flag("peer-listen", listen(PEER));
+    command.flag("data-dir", format!("{}/node", folder(DATA_VOLUME)));
+    command.flag("shards", cluster.spec.shards);
+    command.flags("spread", &cluster.spec.spread);
+
+    let clients = &cluster.spec.clients;
+    command.flags("client-listen", clients.plaintext.then(|| listen(CLIENT)));
+    if let Some(tls) = &clients.tls {
+        command.flag("secure-client-listen", listen(SECURE_CLIENT));
+        command.flag("client-auth", format!("{:?}", tls.client_auth()).to_lowercase());
+    }
+    command.secret("client-tls-dir", SecretMount::client_tls(cluster));
+    command.secret("superuser-file", SecretMount::superusers(cluster));
+    command.secret("sasl-users-file", SecretMount::sasl_users(cluster));
+    command.switch("require-auth", clients.require_auth);
+    command.switch("enforce-quota", clients.enforce_quota);
+    command.flags("max-frame", clients.max_frame_bytes);
+    command.flags("four-letter-words", clients.four_letter_words.as_ref().map(|w| w.join(",")));
 
     let resources = &cluster.spec.resources;
     let (mut requests, limits) = (by_name(&resources.requests), by_name(&resources.limits));
@@ -43,7 +89,7 @@ pub fn node(cluster: &Cluster, image: &str) -> Container {
     }
 
     Container {
-        ports: Some([CLIENT, PEER].map(Port::of_container).into()),
+        ports: Some(zookeeper_ports(cluster).chain([PEER]).map(Port::of_container).collect()),
         resources: Some(ResourceRequirements {
             requests: (!requests.is_empty()).then_some(requests),
             limits: (!limits.is_empty()).then_some(limits),
@@ -51,23 +97,21 @@ pub fn node(cluster: &Cluster, image: &str) -> Container {
         }),
         // No liveness probe: a restart cures neither a lost majority nor a long recovery.
         readiness_probe: Some(probe("/readyz", 2)),
-        ..container("node", image, flags, &[])
+        ..container(command, image)
     }
 }
 
 /// A native sidecar: it stops after the node, which needs the time to hand over its shards.
 pub fn sidecar(cluster: &Cluster, image: &str) -> Container {
-    let mut flags = vec![
-        ("state-dir", format!("{}/sidecar", folder(DATA_VOLUME))),
-        ("http-listen", listen(HTTP)),
-        ("https-listen", listen(HTTPS)),
-        ("admin-token-file", format!("{}/{ADMIN_TOKEN}", folder(ADMIN_VOLUME))),
-        ("clock-peers", peers(cluster, CLOCK)),
-        ("clock-listen", listen(CLOCK)),
-        ("clock-key-file", format!("{}/{CLOCK_KEY}", folder(CLOCK_VOLUME))),
-    ];
-    let servers = cluster.spec.time.ntp.iter().flat_map(|ntp| &ntp.servers);
-    flags.extend(servers.map(|server| ("ntp", server.clone())));
+    let mut command = Command::new("sidecar", cluster);
+    command.flag("state-dir", format!("{}/sidecar", folder(DATA_VOLUME)));
+    command.flag("http-listen", listen(HTTP));
+    command.flag("https-listen", listen(HTTPS));
+    command.secret("admin-token-file", SecretMount::admin_token(cluster));
+    command.flag("clock-peers", peers(cluster, CLOCK));
+    command.flag("clock-listen", listen(CLOCK));
+    command.secret("clock-key-file", SecretMount::clock_key(cluster));
+    command.flags("ntp", cluster.spec.time.ntp.iter().flat_map(|ntp| &ntp.servers));
 
     Container {
         restart_policy: Some("Always".into()),
@@ -77,58 +121,42 @@ pub fn sidecar(cluster: &Cluster, image: &str) -> Container {
             ..Default::default()
         }),
         liveness_probe: Some(probe("/healthz", 10)),
-        ..container("sidecar", image, flags, &[CLOCK_VOLUME, ADMIN_VOLUME])
+        ..container(command, image)
     }
 }
 
 pub fn volumes(cluster: &Cluster) -> Vec<Volume> {
-    let secret = |name: &str, part: Part, keys: &[&str]| {
-        let file = |&key: &&str| KeyToPath { key: key.into(), path: key.into(), mode: None };
-        Volume {
-            name: name.into(),
-            secret: Some(SecretVolumeSource {
-                secret_name: Some(part.name(cluster)),
-                items: Some(keys.iter().map(file).collect()),
-                // Root owns the files, and the pod reads them through its group.
-                default_mode: Some(0o440),
-                optional: None,
-            }),
-            ..Default::default()
-        }
-    };
-    let memory = EmptyDirVolumeSource { medium: Some("Memory".into()), size_limit: None };
-    vec![
-        Volume { name: RUN_VOLUME.into(), empty_dir: Some(memory), ..Default::default() },
-        secret(TLS_VOLUME, Part::Certificates, &[CA_FILE, CERTIFICATE_FILE, KEY_FILE]),
-        secret(CLOCK_VOLUME, Part::ClockKey, &[CLOCK_KEY]),
-        secret(ADMIN_VOLUME, Part::AdminToken, &[ADMIN_TOKEN]),
-    ]
+    let file = |key: String| KeyToPath { path: key.clone(), key, mode: None };
+    let secrets = SecretMount::all(cluster).map(|mount| Volume {
+        name: mount.volume.into(),
+        secret: Some(SecretVolumeSource {
+            secret_name: Some(mount.secret),
+            items: Some(mount.keys.into_iter().map(file).collect()),
+            // Root owns the files, and the pod reads them through its group.
+            default_mode: Some(0o440),
+            optional: None,
+        }),
+        ..Default::default()
+    });
+    let memory = EmptyDirVolumeSource { medium: Some("Memory".into()), ..Default::default() };
+    let run = Volume { name: RUN_VOLUME.into(), empty_dir: Some(memory), ..Default::default() };
+    [run].into_iter().chain(secrets).collect()
 }
 
-/// Runs `subcommand` with the flags and volumes that both containers have, and its own.
-fn container(
-    subcommand: &str,
-    image: &str,
-    own_flags: Vec<(&str, String)>,
-    own_volumes: &[&str],
-) -> Container {
-    let flags = [("run-dir", folder(RUN_VOLUME)), ("tls-dir", folder(TLS_VOLUME))]
-        .into_iter()
-        .chain(own_flags)
-        // The kubelet expands $(NAME) in arguments, and reads $$ as $.
-        .map(|(flag, value)| format!("--{flag}={}", value.replace('$', "$$")));
-    let args = [subcommand.to_owned(), "--index=$(POD_INDEX)".to_owned()].into_iter().chain(flags);
-    let mounts = [DATA_VOLUME, RUN_VOLUME, TLS_VOLUME].iter().chain(own_volumes).map(|&name| {
-        VolumeMount { name: name.into(), mount_path: folder(name), ..Default::default() }
+fn container(command: Command, image: &str) -> Container {
+    let mounts = command.volumes.iter().map(|&name| VolumeMount {
+        name: name.into(),
+        mount_path: folder(name),
+        ..Default::default()
     });
     let index = ObjectFieldSelector {
         field_path: "metadata.labels['apps.kubernetes.io/pod-index']".into(),
         api_version: Some("v1".into()),
     };
     Container {
-        name: subcommand.into(),
+        name: command.name.into(),
         image: Some(image.into()),
-        args: Some(args.collect()),
+        args: Some(command.arguments),
         env: Some(vec![EnvVar {
             name: "POD_INDEX".into(),
             value_from: Some(EnvVarSource { field_ref: Some(index), ..Default::default() }),
@@ -144,10 +172,6 @@ fn container(
         }),
         ..Default::default()
     }
-}
-
-fn folder(volume: &str) -> String {
-    format!("/truekeeper/{volume}")
 }
 
 fn listen(port: Port) -> String {

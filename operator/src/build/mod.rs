@@ -13,7 +13,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
 use kube::{Resource, ResourceExt};
 use serde_json::{Value, json};
 
-use crate::api::Cluster;
+use crate::api::{Cluster, Labels};
+use crate::mount::{ADMIN_TOKEN, CLOCK_KEY};
 use crate::part::{CLUSTER_LABEL, Part};
 
 /// Builds one part. All but the Secrets depend on the arguments alone.
@@ -24,8 +25,8 @@ pub fn build(
 ) -> Result<Value, truekeeper_tls::Error> {
     let mut object = match part {
         Part::Certificates => json!(secrets::certificates(cluster)?),
-        Part::ClockKey => json!(secrets::random(secrets::CLOCK_KEY)?),
-        Part::AdminToken => json!(secrets::random(secrets::ADMIN_TOKEN)?),
+        Part::ClockKey => json!(secrets::random(CLOCK_KEY)?),
+        Part::AdminToken => json!(secrets::random(ADMIN_TOKEN)?),
         Part::ClientService => json!(network::client_service(cluster)),
         Part::HeadlessService => json!(network::headless_service(cluster)),
         Part::NodeService(index) => json!(network::node_service(cluster, index)),
@@ -33,24 +34,37 @@ pub fn build(
         Part::DisruptionBudget => json!(workload::disruption_budget(cluster)),
         Part::StatefulSet => json!(workload::stateful_set(cluster, default_image)),
     };
+    let metadata = match part {
+        Part::ClientService => {
+            let service = &cluster.spec.service;
+            metadata_with(cluster, &service.labels, service.annotations.clone())
+        }
+        _ => metadata_with(cluster, &Labels::new(), None),
+    };
     object["metadata"] = json!(ObjectMeta {
         name: Some(part.name(cluster)),
         namespace: cluster.namespace(),
-        labels: Some(labels(cluster)),
         owner_references: cluster.controller_owner_ref(&()).map(|owner| vec![owner]),
-        ..Default::default()
+        ..metadata
     });
     Ok(object)
 }
 
-fn labels(cluster: &Cluster) -> BTreeMap<String, String> {
-    let mut labels = pod_identity(cluster);
+/// The labels that all of a cluster's objects have, and what the user adds to one.
+fn metadata_with(
+    cluster: &Cluster,
+    more_labels: &Labels,
+    annotations: Option<BTreeMap<String, String>>,
+) -> ObjectMeta {
+    let mut labels: BTreeMap<_, _> =
+        more_labels.iter().map(|(key, value)| (key.clone(), value.0.clone())).collect();
+    labels.extend(pod_identity(cluster));
     labels.extend([
         ("app.kubernetes.io/name".into(), "truekeeper".into()),
         ("app.kubernetes.io/instance".into(), cluster.name_any()),
         ("app.kubernetes.io/managed-by".into(), crate::MANAGER.into()),
     ]);
-    labels
+    ObjectMeta { labels: Some(labels), annotations, ..Default::default() }
 }
 
 /// The labels that selectors use. A StatefulSet's selector can never change.

@@ -11,20 +11,20 @@ use super::{pod_identity, pod_selector};
 use crate::api::Cluster;
 use crate::part::pod_name;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Port {
     name: &'static str,
     pub number: i32,
     protocol: &'static str,
 }
 
+pub const SECURE_CLIENT: Port = Port { name: "secure-client", number: 2281, protocol: "TCP" };
 pub const CLIENT: Port = Port { name: "client", number: 2181, protocol: "TCP" };
 pub const HTTP: Port = Port { name: "http", number: 8080, protocol: "TCP" };
 pub const HTTPS: Port = Port { name: "https", number: 8443, protocol: "TCP" };
 pub const PEER: Port = Port { name: "peer", number: 2888, protocol: "TCP" };
 pub const CLOCK: Port = Port { name: "clock", number: 2123, protocol: "UDP" };
 
-const FOR_CLIENTS: &[Port] = &[CLIENT, HTTP, HTTPS];
 const FOR_PEERS: &[Port] = &[PEER, CLOCK];
 
 impl Port {
@@ -38,10 +38,16 @@ impl Port {
     }
 
     fn of_service(&self) -> ServicePort {
+        // While a change rolls out, a name leads only to the pods that have the port. Older
+        // versions of Kubernetes do not find the names of a sidecar's ports.
+        let target = match *self {
+            CLIENT | SECURE_CLIENT => IntOrString::String(self.name.into()),
+            _ => IntOrString::Int(self.number),
+        };
         ServicePort {
             name: Some(self.name.into()),
             port: self.number,
-            target_port: Some(IntOrString::Int(self.number)),
+            target_port: Some(target),
             protocol: Some(self.protocol.into()),
             ..Default::default()
         }
@@ -56,12 +62,25 @@ impl Port {
     }
 }
 
+/// The ports on which the nodes speak the ZooKeeper protocol.
+pub fn zookeeper_ports(cluster: &Cluster) -> impl Iterator<Item = Port> {
+    let clients = &cluster.spec.clients;
+    let secure = clients.tls.is_some().then_some(SECURE_CLIENT);
+    clients.plaintext.then_some(CLIENT).into_iter().chain(secure)
+}
+
+fn for_clients(cluster: &Cluster) -> Vec<Port> {
+    zookeeper_ports(cluster).chain([HTTP, HTTPS]).collect()
+}
+
 /// Leads to the nodes that serve.
 pub fn client_service(cluster: &Cluster) -> Service {
-    service(
-        FOR_CLIENTS,
-        ServiceSpec { selector: Some(pod_identity(cluster)), ..Default::default() },
-    )
+    let spec = ServiceSpec {
+        selector: Some(pod_identity(cluster)),
+        type_: Some(format!("{:?}", cluster.spec.service.type_)),
+        ..Default::default()
+    };
+    service(&for_clients(cluster), spec)
 }
 
 /// Gives each pod a name, ready or not.
@@ -72,7 +91,7 @@ pub fn headless_service(cluster: &Cluster) -> Service {
         publish_not_ready_addresses: Some(true),
         ..Default::default()
     };
-    service(FOR_CLIENTS, spec)
+    service(&for_clients(cluster), spec)
 }
 
 /// Gives one node an address for its peers that exists before its pod and outlives it.
@@ -95,7 +114,7 @@ fn service(ports: &[Port], spec: ServiceSpec) -> Service {
     Service { spec: Some(ServiceSpec { ports, ..spec }), ..Default::default() }
 }
 
-/// Admits anyone to the client ports, and only the cluster's own pods to the peer ports.
+/// Admits whom the spec names to the client ports, and only the cluster's own pods to the peer ports.
 pub fn policy(cluster: &Cluster) -> NetworkPolicy {
     let admit = |ports: &[Port], from| NetworkPolicyIngressRule {
         ports: Some(ports.iter().map(Port::of_policy).collect()),
@@ -107,7 +126,10 @@ pub fn policy(cluster: &Cluster) -> NetworkPolicy {
         spec: Some(NetworkPolicySpec {
             pod_selector: Some(pod_selector(cluster)),
             policy_types: Some(vec!["Ingress".into()]),
-            ingress: Some(vec![admit(FOR_CLIENTS, None), admit(FOR_PEERS, Some(vec![peers]))]),
+            ingress: Some(vec![
+                admit(&for_clients(cluster), cluster.spec.clients.allow_from.clone()),
+                admit(FOR_PEERS, Some(vec![peers])),
+            ]),
             egress: None,
         }),
         ..Default::default()

@@ -8,8 +8,6 @@ use super::host;
 use crate::api::Cluster;
 use crate::part::Part;
 
-pub const CLOCK_KEY: &str = "key";
-pub const ADMIN_TOKEN: &str = "token";
 /// Kept beside the certificate, so that one write creates both. No pod mounts it.
 const CA_KEY: &str = "ca.key";
 

@@ -11,6 +11,10 @@ fn has_argument(container: &Value, argument: &str) -> bool {
     container["args"].as_array().unwrap().contains(&json!(argument))
 }
 
+fn each(list: &Value, field: &str) -> Value {
+    list.as_array().unwrap().iter().map(|item| item[field].clone()).collect()
+}
+
 #[test]
 fn every_part_goes_with_its_cluster_but_the_claims_stay() {
     for part in Part::all(&cluster(json!({}))) {
@@ -86,4 +90,60 @@ fn only_peers_reach_the_peer_ports() {
             },
         ])
     );
+}
+
+#[test]
+fn client_settings_become_flags_and_files_of_the_node_alone() {
+    let pod = pod(json!({"clients": {
+        "tls": {"secretName": "pair"},
+        "superusers": {"secretName": "logins", "key": "admins"},
+        "saslUsers": {"secretName": "logins", "key": "users"},
+        "requireAuth": true,
+        "enforceQuota": true,
+        "maxFrameBytes": 4096,
+        "fourLetterWords": ["ruok", "stat"],
+    }}));
+    let node = &pod["containers"][0];
+    for argument in [
+        "--client-listen=0.0.0.0:2181",
+        "--secure-client-listen=0.0.0.0:2281",
+        "--client-tls-dir=/truekeeper/client-tls",
+        "--client-auth=need",
+        "--superuser-file=/truekeeper/superusers/admins",
+        "--sasl-users-file=/truekeeper/sasl-users/users",
+        "--require-auth",
+        "--enforce-quota",
+        "--max-frame=4096",
+        "--four-letter-words=ruok,stat",
+    ] {
+        assert!(has_argument(node, argument), "{argument}");
+    }
+    assert_eq!(
+        each(&node["volumeMounts"], "name"),
+        json!(["data", "run", "tls", "client-tls", "superusers", "sasl-users"])
+    );
+    assert_eq!(
+        each(&pod["initContainers"][0]["volumeMounts"], "name"),
+        json!(["data", "run", "tls", "admin", "clock"])
+    );
+}
+
+#[test]
+fn the_plain_port_goes_from_everywhere_when_it_is_turned_off() {
+    let spec = json!({"clients": {"plaintext": false, "tls": {}}});
+    for part in [Part::ClientService, Part::HeadlessService, Part::NetworkPolicy, Part::StatefulSet]
+    {
+        let text = built(part, spec.clone()).to_string();
+        assert!(text.contains("2281") && !text.contains("2181"), "{text}");
+    }
+    assert!(has_argument(&pod(spec)["containers"][0], "--client-auth=none"));
+}
+
+#[test]
+fn a_wish_for_certain_hosts_still_keeps_the_pods_apart() {
+    let affinity = |wish| pod(json!({"pods": {"affinity": wish}}))["affinity"].take();
+    let default = pod(json!({}))["affinity"]["podAntiAffinity"].take();
+    assert!(default.to_string().contains("kubernetes.io/hostname"));
+    assert_eq!(affinity(json!({"nodeAffinity": {}}))["podAntiAffinity"], default);
+    assert_eq!(affinity(json!({"podAntiAffinity": {}})), json!({"podAntiAffinity": {}}));
 }

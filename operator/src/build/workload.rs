@@ -2,9 +2,10 @@
 
 use k8s_openapi::api::apps::v1::{
     StatefulSet, StatefulSetPersistentVolumeClaimRetentionPolicy, StatefulSetSpec,
+    StatefulSetUpdateStrategy,
 };
 use k8s_openapi::api::core::v1::{
-    Affinity, PersistentVolumeClaim, PersistentVolumeClaimSpec, PodAffinityTerm, PodAntiAffinity,
+    PersistentVolumeClaim, PersistentVolumeClaimSpec, PodAffinityTerm, PodAntiAffinity,
     PodSecurityContext, PodSpec, PodTemplateSpec, SeccompProfile, TopologySpreadConstraint,
     VolumeResourceRequirements, WeightedPodAffinityTerm,
 };
@@ -12,23 +13,29 @@ use k8s_openapi::api::policy::v1::{PodDisruptionBudget, PodDisruptionBudgetSpec}
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
-use super::{containers, labels, pod_selector};
-use crate::api::Cluster;
-use crate::part::{DATA_VOLUME, Part};
+use super::{containers, metadata_with, pod_selector};
+use crate::api::{Cluster, Labels};
+use crate::part::{DATA_VOLUME, LAYOUT_ANNOTATION, Part, layout};
 
 /// The user and group of the image.
 const USER: i64 = 65532;
 
 pub fn stateful_set(cluster: &Cluster, default_image: &str) -> StatefulSet {
     let image = cluster.spec.image.as_deref().unwrap_or(default_image);
+    let pods = &cluster.spec.pods;
     let spec = StatefulSetSpec {
         replicas: Some(cluster.spec.nodes),
         service_name: Some(Part::HeadlessService.name(cluster)),
         selector: pod_selector(cluster),
         // No node is ready without a majority, so none may wait for another to be ready.
         pod_management_policy: Some("Parallel".into()),
+        // The operator chooses which pod to replace, and when.
+        update_strategy: Some(StatefulSetUpdateStrategy {
+            type_: Some("OnDelete".into()),
+            rolling_update: None,
+        }),
         template: PodTemplateSpec {
-            metadata: Some(ObjectMeta { labels: Some(labels(cluster)), ..Default::default() }),
+            metadata: Some(metadata_with(cluster, &pods.labels, pods.annotations.clone())),
             spec: Some(pod(cluster, image)),
         },
         volume_claim_templates: Some(vec![claim(cluster)]),
@@ -51,12 +58,19 @@ fn pod(cluster: &Cluster, image: &str) -> PodSpec {
         label_selector: Some(pod_selector(cluster)),
         ..Default::default()
     };
+    let wishes = cluster.spec.pods.clone();
+    let mut affinity = wishes.affinity.unwrap_or_default();
+    affinity.pod_anti_affinity.get_or_insert_with(|| apart_from_peers(cluster));
     PodSpec {
         init_containers: Some(vec![containers::sidecar(cluster, image)]),
         containers: vec![containers::node(cluster, image)],
         volumes: Some(containers::volumes(cluster)),
-        affinity: Some(apart_from_peers(cluster)),
-        topology_spread_constraints: Some(vec![over_zones]),
+        affinity: Some(affinity),
+        topology_spread_constraints: wishes.topology_spread_constraints.or(Some(vec![over_zones])),
+        node_selector: wishes.node_selector,
+        tolerations: wishes.tolerations,
+        priority_class_name: wishes.priority_class_name.map(|name| name.0),
+        image_pull_secrets: wishes.image_pull_secrets,
         automount_service_account_token: Some(false),
         enable_service_links: Some(false),
         security_context: Some(PodSecurityContext {
@@ -76,7 +90,7 @@ fn pod(cluster: &Cluster, image: &str) -> PodSpec {
 }
 
 /// Not a second spread constraint: the scheduler ignores them all on hosts that lack a zone.
-fn apart_from_peers(cluster: &Cluster) -> Affinity {
+fn apart_from_peers(cluster: &Cluster) -> PodAntiAffinity {
     let term = WeightedPodAffinityTerm {
         weight: 100,
         pod_affinity_term: PodAffinityTerm {
@@ -85,22 +99,19 @@ fn apart_from_peers(cluster: &Cluster) -> Affinity {
             ..Default::default()
         },
     };
-    Affinity {
-        pod_anti_affinity: Some(PodAntiAffinity {
-            preferred_during_scheduling_ignored_during_execution: Some(vec![term]),
-            ..Default::default()
-        }),
+    PodAntiAffinity {
+        preferred_during_scheduling_ignored_during_execution: Some(vec![term]),
         ..Default::default()
     }
 }
 
 fn claim(cluster: &Cluster) -> PersistentVolumeClaim {
     let storage = &cluster.spec.storage;
+    let annotations = [(LAYOUT_ANNOTATION.into(), layout(cluster).to_string())];
     PersistentVolumeClaim {
         metadata: ObjectMeta {
             name: Some(DATA_VOLUME.into()),
-            labels: Some(labels(cluster)),
-            ..Default::default()
+            ..metadata_with(cluster, &Labels::new(), Some(annotations.into()))
         },
         spec: Some(PersistentVolumeClaimSpec {
             access_modes: Some(vec!["ReadWriteOnce".into()]),

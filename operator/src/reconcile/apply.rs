@@ -55,7 +55,10 @@ fn with_checksum(mut object: Value) -> Value {
 fn holds(live: &Value, wanted: &Value) -> bool {
     match (live, wanted) {
         (Value::Object(live), Value::Object(wanted)) => {
-            wanted.iter().all(|(key, wanted)| live.get(key).is_some_and(|live| holds(live, wanted)))
+            wanted.iter().all(|(key, wanted)| match live.get(key) {
+                Some(live) => holds(live, wanted),
+                None => is_zero(wanted),
+            })
         }
         (Value::Array(live), Value::Array(wanted)) => {
             live.len() == wanted.len() && live.iter().zip(wanted).all(|(a, b)| holds(a, b))
@@ -65,6 +68,11 @@ fn holds(live: &Value, wanted: &Value) -> bool {
         }
         _ => live == wanted,
     }
+}
+
+/// The API server drops most fields that hold their type's zero value.
+fn is_zero(value: &Value) -> bool {
+    [json!(""), json!(0), json!(false), json!([]), json!({})].contains(value)
 }
 
 #[cfg(test)]
@@ -83,6 +91,14 @@ mod tests {
         live["spec"]["revisionHistoryLimit"] = json!(10);
         live["spec"]["template"]["spec"]["containers"][0]["resources"]["limits"]["cpu"] =
             json!("500m");
+        assert!(holds(&live, &wanted));
+    }
+
+    #[test]
+    fn an_empty_field_that_the_server_dropped_needs_no_write() {
+        let wanted = stateful_set(json!({"pods": {"tolerations": []}}));
+        let mut live = wanted.clone();
+        live["spec"]["template"]["spec"].as_object_mut().unwrap().remove("tolerations").unwrap();
         assert!(holds(&live, &wanted));
     }
 

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use futures::future::try_join_all;
-use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Secret};
 use kube::api::{DynamicObject, ListParams, ObjectMeta};
 use kube::{Api, Client};
 
 use crate::api::Cluster;
+use crate::mount::SecretMount;
 use crate::part::{Part, claim_name, selector_text};
 
 #[derive(Default)]
@@ -16,6 +17,8 @@ pub struct Observed {
     pub parts: BTreeMap<Part, DynamicObject>,
     /// The claims that a new StatefulSet would pick up. Empty once it exists.
     pub waiting_claims: Vec<ObjectMeta>,
+    /// The keys, never the values, of each Secret that the user has provided.
+    pub provided_keys: BTreeMap<String, Vec<String>>,
     pub pods: Vec<Pod>,
 }
 
@@ -45,7 +48,33 @@ pub async fn fetch(client: &Client, namespace: &str, cluster: &Cluster) -> kube:
         }
     }
 
+    let mut provided_keys = BTreeMap::new();
+    let secrets = Api::<Secret>::namespaced(client.clone(), namespace);
+    for mount in SecretMount::all(cluster).filter(|mount| mount.is_provided) {
+        if let Some(secret) = secrets.get_opt(&mount.secret).await? {
+            let keys = secret.data.unwrap_or_default().into_keys();
+            provided_keys.insert(mount.secret, keys.collect());
+        }
+    }
+
     let labelled = ListParams::default().labels(&selector_text(cluster));
     let pods = Api::<Pod>::namespaced(client.clone(), namespace).list(&labelled).await?.items;
-    Ok(Observed { parts, waiting_claims, pods })
+    Ok(Observed { parts, waiting_claims, provided_keys, pods })
+}
+
+#[cfg(test)]
+impl Observed {
+    /// A StatefulSet that wants `revision`, with its pods.
+    pub fn of_pods(revision: &str, pods: Vec<serde_json::Value>) -> Self {
+        use serde_json::{from_value, json};
+
+        let mut set = crate::fixtures::built(Part::StatefulSet, json!({}));
+        set["metadata"]["uid"] = json!("set");
+        set["status"] = json!({"updateRevision": revision});
+        Self {
+            parts: [(Part::StatefulSet, from_value(set).unwrap())].into(),
+            pods: from_value(json!(pods)).unwrap(),
+            ..Default::default()
+        }
+    }
 }

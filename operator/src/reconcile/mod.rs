@@ -3,27 +3,29 @@
 //! Invariants:
 //! - A pass keeps nothing for the next, so the operator may die at any step.
 //! - Nothing is written while any needed name belongs to something else.
-//! - Nothing is ever deleted. Owner references remove the parts, and claims have none.
+//! - Nothing but an outdated pod is ever deleted. Owner references remove the parts, and claims have none.
 //! - A settled Cluster causes no writes.
 
 mod apply;
 mod fetch;
+mod pods;
+mod publish;
 mod report;
+mod rollout;
 mod validate;
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
-use kube::api::{Patch, PatchParams};
 use kube::runtime::controller::Action;
 use kube::{Api, Client, Resource};
-use serde_json::json;
 
 use self::fetch::Observed;
+use crate::Error;
 use crate::api::{Cluster, ClusterStatus, ConditionType, Reason};
 use crate::build::build;
 use crate::part::Part;
-use crate::{Error, MANAGER};
 
 /// Secrets are not watched, so a missing one is noticed only this often.
 const RECHECK: Duration = Duration::from_secs(300);
@@ -40,6 +42,19 @@ struct Problem {
     message: String,
 }
 
+impl Problem {
+    fn failed(attempt: &str, cause: impl Display) -> Self {
+        Self { reason: Reason::ApplyFailed, message: format!("cannot {attempt}: {cause}") }
+    }
+
+    fn refused(attempt: &str, error: kube::Error) -> Self {
+        match error {
+            kube::Error::Api(refusal) => Self::failed(attempt, refusal.message),
+            other => Self::failed(attempt, other),
+        }
+    }
+}
+
 pub async fn reconcile(context: &Context, namespace: &str, name: &str) -> Result<Action, Error> {
     let clusters = Api::<Cluster>::namespaced(context.client.clone(), namespace);
     let cluster = clusters.get_opt(name).await?;
@@ -53,21 +68,7 @@ pub async fn reconcile(context: &Context, namespace: &str, name: &str) -> Result
 
     let now = Timestamp::now();
     let status = report::status(&cluster, &observed, obstacle.as_ref(), now);
-    if cluster.status.as_ref() != Some(&status) {
-        // The version keeps this status off a Cluster that has changed since it was read.
-        let patch = json!({
-            "apiVersion": Cluster::api_version(&()),
-            "kind": Cluster::kind(&()),
-            "metadata": {"resourceVersion": cluster.meta().resource_version},
-            "status": status,
-        });
-        let parameters = PatchParams::apply(MANAGER).force();
-        match clusters.patch_status(name, &parameters, &Patch::Apply(patch)).await {
-            // That change brings a pass of its own.
-            Err(kube::Error::Api(refusal)) if refusal.is_conflict() => {}
-            other => drop(other?),
-        }
-    }
+    publish::publish(&clusters, &cluster, &status).await?;
 
     Ok(Action::requeue(match obstacle {
         None => RECHECK,
@@ -84,30 +85,23 @@ async fn converge(
     cluster: &Cluster,
     observed: &mut Observed,
 ) -> Result<(), Problem> {
-    validate::names_are_ours(cluster, observed)?;
+    if cluster.spec.paused {
+        return Ok(());
+    }
+    validate::validate(cluster, observed)?;
     for part in Part::all(cluster) {
         let live = observed.parts.get(&part);
         if part.is_secret() && live.is_some() {
             continue;
         }
-        let failed = |cause: String| Problem {
-            reason: Reason::ApplyFailed,
-            message: format!(
-                "cannot write {} {}: {cause}",
-                part.resource().kind,
-                part.name(cluster)
-            ),
-        };
+        let attempt = format!("write {} {}", part.resource().kind, part.name(cluster));
         let wanted = build(part, cluster, &context.default_image)
-            .map_err(|error| failed(error.to_string()))?;
+            .map_err(|error| Problem::failed(&attempt, error))?;
         let written = apply::apply(&context.client, namespace, part, wanted, live).await;
-        let written = written.map_err(|error| match error {
-            kube::Error::Api(refusal) => failed(refusal.message),
-            other => failed(other.to_string()),
-        })?;
+        let written = written.map_err(|error| Problem::refused(&attempt, error))?;
         observed.parts.extend(written.map(|object| (part, object)));
     }
-    Ok(())
+    rollout::advance(&context.client, namespace, cluster, observed).await
 }
 
 /// Waits as long as the trouble has lasted, which doubles the delay with no state to keep.

@@ -1,18 +1,7 @@
-use serde_json::{Value, from_value, json};
+use serde_json::{Value, json};
 
 use super::*;
-use crate::fixtures::{built, cluster};
-
-fn pod(index: usize, ready: bool) -> Value {
-    json!({
-        "metadata": {
-            "name": format!("demo-{index}"),
-            "labels": {"controller-revision-hash": "first"},
-            "ownerReferences": [{"uid": "set"}],
-        },
-        "status": {"conditions": [{"type": "Ready", "status": if ready { "True" } else { "False" }}]},
-    })
-}
+use crate::fixtures::{cluster, pod};
 
 /// A Cluster whose status is carried from one pass to the next, a second apart.
 struct Story {
@@ -38,14 +27,7 @@ impl Story {
 
     /// Returns the reasons of Ready, Progressing and Degraded, marked + if true and - if false.
     fn pass(&mut self, pods: [Value; 3], obstacle: Option<&Problem>) -> String {
-        let mut set = built(Part::StatefulSet, json!({}));
-        set["metadata"]["uid"] = json!("set");
-        set["status"] = json!({"updateRevision": self.revision});
-        let observed = Observed {
-            parts: [(Part::StatefulSet, from_value(set).unwrap())].into(),
-            pods: from_value(json!(pods)).unwrap(),
-            ..Default::default()
-        };
+        let observed = Observed::of_pods(self.revision, pods.into());
         self.now += 1;
         let now = Timestamp::from_second(self.now).unwrap();
         let status = status(&self.cluster, &observed, obstacle, now);
@@ -117,4 +99,11 @@ fn an_obstacle_blocks_progress_but_not_readiness() {
     let obstacle = Problem { reason: Reason::ApplyFailed, message: "over quota".into() };
     let reasons = Story::formed().pass([0, 1, 2].map(|index| pod(index, true)), Some(&obstacle));
     assert_eq!(reasons, "+Serving -Blocked +ApplyFailed");
+}
+
+#[test]
+fn a_paused_cluster_still_reports_its_health() {
+    let mut story = Story::formed();
+    story.cluster.spec.paused = true;
+    assert_eq!(story.ready([true, true, false]), "+Serving -Paused +NodesNotServing");
 }
