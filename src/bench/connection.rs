@@ -42,6 +42,8 @@ pub struct Connection {
     input: BytesMut,
     output: BytesMut,
     last_xid: i32,
+    /// In bytes. A server hangs up without a word on a request over its limit.
+    largest_request: usize,
     /// Oldest first, which is the order of the replies.
     pending: VecDeque<Pending>,
 }
@@ -60,6 +62,7 @@ impl Connection {
             input: BytesMut::new(),
             output: BytesMut::new(),
             last_xid: 0,
+            largest_request: 0,
             pending: VecDeque::new(),
         };
         let request = ConnectRequest {
@@ -100,7 +103,7 @@ impl Connection {
             now = Instant::now();
             transferred
                 .and_then(|()| self.take_replies(now, &mut answered))
-                .with_context(|| format!("lost a session on {}", self.host))?;
+                .with_context(|| self.loss())?;
         }
     }
 
@@ -120,10 +123,23 @@ impl Connection {
         let _ = self.call([Request::CloseSession]).await;
     }
 
+    fn loss(&self) -> String {
+        let (host, size, limit) = (&self.host, self.largest_request, wire::MAX_FRAME);
+        if size > limit {
+            format!(
+                "lost a session on {host} after a request of {size} bytes (the usual limit is {limit})"
+            )
+        } else {
+            format!("lost a session on {host}")
+        }
+    }
+
     fn enqueue(&mut self, request: &Request, sent: Instant) {
         // Negative xids have special meanings.
         self.last_xid = self.last_xid.checked_add(1).unwrap_or(1);
+        let start = self.output.len();
         wire::encode_request(&mut self.output, self.last_xid, request);
+        self.largest_request = self.largest_request.max(self.output.len() - start);
         self.pending.push_back(Pending { xid: self.last_xid, opcode: request.opcode(), sent });
     }
 

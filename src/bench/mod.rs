@@ -25,6 +25,7 @@ use workload::Workload;
 pub struct Options {
     /// The servers to load; sessions are spread over them evenly
     #[arg(long, required = true, value_delimiter = ',', value_name = "HOST:PORT,...")]
+    #[arg(value_parser = host_and_port)]
     hosts: Vec<String>,
     /// What each session does
     #[arg(long, value_enum, default_value_t = Workload::Set)]
@@ -58,6 +59,15 @@ pub struct Options {
     /// Print the result as JSON
     #[arg(long)]
     json: bool,
+}
+
+/// Reads one part of a ZooKeeper connection string, in which the port is optional.
+fn host_and_port(text: &str) -> anyhow::Result<String> {
+    let text = text.trim();
+    ensure!(!text.is_empty(), "a host is missing");
+    ensure!(!text.contains('/'), "write HOST:PORT alone, and give a chroot as --under");
+    let has_port = text.contains(':') && !text.ends_with(']');
+    Ok(if has_port { text.to_owned() } else { format!("{text}:2181") })
 }
 
 fn phase_length(text: &str) -> anyhow::Result<Duration> {
@@ -99,5 +109,18 @@ async fn unless_interrupted(
     tokio::select! {
         outcome = work => outcome,
         () = interrupt.wait() => anyhow::bail!("interrupted"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hosts_are_written_as_in_a_connection_string() {
+        for (text, host) in [(" a:1", "a:1"), ("a", "a:2181"), ("[::1]", "[::1]:2181")] {
+            assert_eq!(host_and_port(text).unwrap(), host);
+        }
+        assert!(host_and_port("a:1/app").unwrap_err().to_string().contains("--under"));
     }
 }
