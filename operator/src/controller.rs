@@ -54,7 +54,7 @@ pub async fn run(client: Client, options: &Options) {
 
     let context = Arc::new(Context { client, default_image: options.image.clone() });
     let passes = controller.run(pass, |_, _, _| Action::requeue(RETRY), context);
-    passes.for_each(|outcome| std::future::ready(log_failure(outcome.err()))).await;
+    passes.for_each(async |outcome| log_failure(outcome.err())).await;
 }
 
 async fn pass(cluster: Arc<Watched>, context: Arc<Context>) -> Result<Action, Error> {

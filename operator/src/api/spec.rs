@@ -1,5 +1,7 @@
 //! What a user asks for. The rules that span fields or versions are in `definition`.
 
+#![expect(clippy::duplicated_attributes, reason = "printer columns share their types")]
+
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
