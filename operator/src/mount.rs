@@ -78,5 +78,5 @@ impl SecretMount {
 }
 
 pub fn folder(volume: &str) -> String {
-    format!("/truekeeper/{volume}")
+    format!("/mnt/{volume}")
 }

@@ -107,10 +107,10 @@ fn client_settings_become_flags_and_files_of_the_node_alone() {
     for argument in [
         "--client-listen=0.0.0.0:2181",
         "--secure-client-listen=0.0.0.0:2281",
-        "--client-tls-dir=/truekeeper/client-tls",
+        "--client-tls-dir=/mnt/client-tls",
         "--client-auth=need",
-        "--superuser-file=/truekeeper/superusers/admins",
-        "--sasl-users-file=/truekeeper/sasl-users/users",
+        "--superuser-file=/mnt/superusers/admins",
+        "--sasl-users-file=/mnt/sasl-users/users",
         "--require-auth",
         "--enforce-quota",
         "--max-frame=4096",
