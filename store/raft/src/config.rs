@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
-use crate::NodeIndex;
+use crate::log::SECTOR;
+use crate::{Error, GroupId, NodeIndex};
 
 /// The largest payload of an entry or a message, and the largest chunk of a snapshot.
 pub const MAX_PAYLOAD_BYTES: usize = 32 << 20;
@@ -30,13 +31,47 @@ impl Config {
         let (timing, retention) = Default::default();
         Self { index, peers, charter, seed: rand::random(), timing, retention }
     }
+
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        let (timing, nodes) = (&self.timing, self.peers.len());
+        let segment_bytes = self.retention.segment_bytes;
+        let flaw = if nodes > usize::from(NodeIndex::MAX) || usize::from(self.index) >= nodes {
+            format!("node index {} does not fit a list of {nodes} peers", self.index)
+        } else if timing.heartbeat < Duration::from_millis(1)
+            || timing.election_min < 2 * timing.heartbeat
+            || timing.election_max < timing.election_min
+        {
+            "timing must have 1 ms <= heartbeat, and 2 heartbeats <= election_min <= election_max"
+                .into()
+        } else if segment_bytes <= SECTOR as u64 || !segment_bytes.is_multiple_of(SECTOR as u64) {
+            format!("a segment of {segment_bytes} bytes is not two or more sectors of {SECTOR}")
+        } else {
+            return Ok(());
+        };
+        Err(Error::Settings(flaw))
+    }
+
+    pub(crate) fn nodes(&self) -> NodeIndex {
+        self.peers.len() as NodeIndex
+    }
+
+    pub(crate) fn others(&self) -> impl Iterator<Item = NodeIndex> {
+        (0..self.nodes()).filter(|&index| index != self.index)
+    }
+
+    /// All nodes, in the order that they should lead `group`.
+    pub(crate) fn succession(&self, group: GroupId) -> impl Iterator<Item = NodeIndex> {
+        let first = group % self.nodes();
+        (first..self.nodes()).chain(0..first)
+    }
 }
 
 #[derive(Clone, Debug)]
 pub struct Timing {
     /// The period of heartbeats and of all upkeep.
     pub heartbeat: Duration,
-    /// A follower campaigns after `election_max` of silence plus a random time in this range.
+    /// A follower campaigns after twice a time in this range of silence. Each node has a time of
+    /// its own, by its place in the group's succession, so that votes do not split.
     pub election_min: Duration,
     pub election_max: Duration,
     /// A connection that is silent for this long is closed.

@@ -9,17 +9,34 @@
 //! let replication = formed.start(groups, machine).await?;
 //! ```
 
+mod codec;
 mod config;
 mod error;
+mod format;
+mod formation;
+mod group;
+mod host;
+mod identity;
+mod leadership;
+mod log;
 mod machine;
+pub mod memory;
+mod peers;
+mod proposer;
 mod replication;
 mod seams;
+mod snapshot;
+mod state_machine;
 mod status;
+mod tasks;
+mod types;
+mod upkeep;
 
 pub use config::{Config, MAX_PAYLOAD_BYTES, Retention, Timing};
 pub use error::Error;
+pub use formation::Formed;
 pub use machine::{Machine, Restore};
-pub use replication::{Formed, Replication};
+pub use replication::Replication;
 pub use seams::{ByteStream, Disk, File, LocalDisk, Network, Pending, Stream, TlsNetwork};
 pub use status::{GroupStatus, ReplicaStatus};
 

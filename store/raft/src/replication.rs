@@ -1,58 +1,105 @@
-//! The signatures of the public API. No value of these types can be made yet.
+//! The handle to a running node.
 
-use std::convert::Infallible;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 use bytes::Bytes;
+use openraft::ReadPolicy;
 
-use crate::{Config, Disk, Error, GroupId, GroupStatus, Machine, Network, NodeIndex};
+use crate::host::Host;
+use crate::peers::Frame;
+use crate::tasks::Failure;
+use crate::{Error, GroupId, GroupStatus, MAX_PAYLOAD_BYTES, NodeIndex, upkeep};
 
-pub struct Formed(Infallible);
-
-impl Formed {
-    pub async fn open(_: Config, _: impl Network, _: impl Disk) -> Result<Self, Error> {
-        Err(Error::Settings("replication is not built yet".into()))
-    }
-    pub fn charter(&self) -> &Bytes {
-        match self.0 {}
-    }
-    pub fn cluster_id(&self) -> u64 {
-        match self.0 {}
-    }
-    pub async fn start(self, _groups: u16, _: Rc<dyn Machine>) -> Result<Replication, Error> {
-        match self.0 {}
-    }
+/// The node runs until [`shut_down`](Self::shut_down), a failure, or the end of its `LocalSet`.
+/// After that, calls have no effect.
+///
+/// A group that does not exist, or a payload over [`MAX_PAYLOAD_BYTES`], makes a call panic.
+#[derive(Clone)]
+pub struct Replication {
+    /// Weak, so that the machine can hold a handle without keeping itself alive.
+    host: Weak<Host>,
+    groups: GroupId,
+    failure: Failure,
 }
 
-#[derive(Clone)]
-pub struct Replication(Infallible);
-
 impl Replication {
-    /// Of the payloads proposed in one term, those that commit are a prefix.
-    pub fn propose(&self, _: GroupId, _: Bytes) {
-        match self.0 {}
+    pub(crate) fn new(host: &Rc<Host>) -> Self {
+        let (groups, failure) = (host.groups.len() as GroupId, host.tasks.failure.clone());
+        Self { host: Rc::downgrade(host), groups, failure }
     }
-    /// A message is lost only with its connection.
-    pub fn send(&self, _to: NodeIndex, _: Bytes) {
-        match self.0 {}
+
+    /// Of the payloads proposed in one term, those that commit are a prefix. The term is the one
+    /// last passed to `leader_changed`. A node that does not lead it drops the payload.
+    pub fn propose(&self, group: GroupId, payload: Bytes) {
+        assert!(payload.len() <= MAX_PAYLOAD_BYTES, "a proposal is too large");
+        if let Some(host) = self.host.upgrade()
+            && let Some(term) = host.group(group).leadership.own_term()
+        {
+            host.group(group).proposer.push(term, payload);
+        }
     }
-    pub async fn confirm_leadership(&self, _: GroupId) -> Option<u64> {
-        match self.0 {}
+
+    /// Messages to one node arrive in order. A message is lost only with its connection, or if
+    /// there is none. A node may send to itself.
+    pub fn send(&self, to: NodeIndex, payload: Bytes) {
+        assert!(payload.len() <= MAX_PAYLOAD_BYTES, "a message is too large");
+        let Some(host) = self.host.upgrade() else { return };
+        if to == host.me.index {
+            _ = host.loopback.send(payload);
+        } else if let Some(link) = host.links.get(to) {
+            link.send(&Frame::Message(payload));
+        }
     }
-    pub fn transfer_leadership(&self, _: GroupId, _to: NodeIndex) {
-        match self.0 {}
+
+    /// Returns this node's term once a majority has confirmed, after this call began, that it
+    /// leads. By then it has applied all that was committed before the call.
+    pub async fn confirm_leadership(&self, group: GroupId) -> Option<u64> {
+        let raft = self.host.upgrade()?.group(group).raft.clone();
+        let confirmed = raft.ensure_linearizable(ReadPolicy::ReadIndex).await.ok()?;
+        Some(confirmed.committed_leader_id().term)
     }
-    /// A node starts out eligible.
-    pub fn set_eligible(&self, _: bool) {
-        match self.0 {}
+
+    /// Does nothing unless this node leads and `to` is a voter within reach. Once settled, the
+    /// group goes back to its preferred node.
+    pub fn transfer_leadership(&self, group: GroupId, to: NodeIndex) {
+        if let Some(host) = self.host.upgrade()
+            && host.group(group).leadership.own_term().is_some()
+            && let Some(link) = host.links.get(to)
+        {
+            host.spawn_for(group, async move |group| group.transfer_leadership(link.peer).await);
+        }
     }
+
+    /// A node starts out eligible. One that is not hands its groups to nodes that are, and leads
+    /// only while there are none.
+    pub fn set_eligible(&self, eligible: bool) {
+        if let Some(host) = self.host.upgrade()
+            && host.eligible.replace(eligible) != eligible
+        {
+            host.upkeep_due.notify_one();
+        }
+    }
+
+    /// Hands over this node's leaderships, as far as peers can take them, and stops.
     pub async fn shut_down(&self) {
-        match self.0 {}
+        if let Some(host) = self.host.upgrade() {
+            upkeep::hand_over(&host).await;
+            host.stop().await;
+        }
     }
+
+    /// One for each group.
     pub fn status(&self) -> Vec<GroupStatus> {
-        match self.0 {}
+        let host = self.host.upgrade();
+        let status = |group| match &host {
+            Some(host) => GroupStatus::of(host, host.group(group)),
+            None => GroupStatus { group, leader: None, term: 0, applied: 0, replicas: Vec::new() },
+        };
+        (0..self.groups).map(status).collect()
     }
+
+    /// Waits for an error that stops the node, such as a failed `fdatasync`.
     pub async fn failed(&self) -> Error {
-        match self.0 {}
+        self.failure.raised().await
     }
 }

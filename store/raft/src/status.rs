@@ -2,6 +2,8 @@
 
 use minicbor::{Decode, Encode};
 
+use crate::group::Group;
+use crate::host::Host;
 use crate::{GroupId, NodeIndex};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,4 +28,27 @@ pub struct ReplicaStatus {
     /// Connected to the leader, and holding all that was committed a moment ago.
     #[n(2)]
     pub caught_up: bool,
+}
+
+impl GroupStatus {
+    pub(crate) fn of(host: &Host, group: &Group) -> Self {
+        let term = group.leadership.term();
+        let report = group.report.borrow().clone().filter(|report| report.term == term);
+        let in_reach = |leader| leader == host.me || host.links.responsive(leader).is_some();
+        // A new leader has just heard from a majority, though it may not have reported yet.
+        let new = group.leadership.since().elapsed() < host.config().timing.election_min;
+        let leader =
+            group.leadership.leader().filter(|&id| (new || report.is_some()) && in_reach(id));
+        let unknown = |index| ReplicaStatus { index, voter: true, caught_up: false };
+        Self {
+            group: group.id,
+            leader: leader.map(|leader| leader.index),
+            term,
+            applied: group.state.applied().map_or(0, |last| last.index),
+            replicas: match report.filter(|_| leader.is_some()) {
+                Some(report) => report.replicas,
+                None => (0..host.config().nodes()).map(unknown).collect(),
+            },
+        }
+    }
 }

@@ -1,0 +1,150 @@
+//! A running node: its groups, its log and its links. Its tasks own it, so it ends with them.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use bytes::Bytes;
+use tokio::sync::{Notify, mpsc};
+use tokio::time::Instant;
+
+use crate::group::{Groundwork, Group};
+use crate::log::Log;
+use crate::peers::{self, Beat, Link, Links, Switchboard};
+use crate::state_machine::Storage;
+use crate::tasks::Tasks;
+use crate::types::NodeId;
+use crate::{Config, Disk, Error, Formed, GroupId, Machine, upkeep};
+
+pub struct Host {
+    pub me: NodeId,
+    pub groups: Vec<Group>,
+    pub machine: Rc<dyn Machine>,
+    pub disk: Rc<dyn Disk>,
+    pub log: Rc<Log>,
+    pub links: Rc<Links>,
+    pub switchboard: Rc<Switchboard>,
+    pub tasks: Rc<Tasks>,
+    /// Messages that this node sends to itself.
+    pub loopback: mpsc::UnboundedSender<Bytes>,
+    pub eligible: Cell<bool>,
+    pub leaving: Cell<bool>,
+    /// Makes upkeep run ahead of the next heartbeat.
+    pub upkeep_due: Notify,
+}
+
+impl Host {
+    pub async fn start(
+        formed: Formed,
+        count: GroupId,
+        machine: Rc<dyn Machine>,
+    ) -> Result<Rc<Self>, Error> {
+        let Formed { me, cluster, segments, switchboard, tasks } = formed;
+        let (config, disk) = (&switchboard.config, segments.disk.clone());
+        let cache_bytes = config.retention.cache_bytes;
+        let log = Log::open(segments, count, cache_bytes, machine.clone(), &tasks).await?;
+        let ground = Groundwork {
+            config,
+            me,
+            founders: &cluster.founders,
+            links: Rc::new(Links::new(config)),
+            files: disk.list().await?,
+            storage: Storage { machine, disk, log, failure: tasks.failure.clone() },
+        };
+        let mut groups = Vec::new();
+        for id in 0..count {
+            groups.push(Group::recover(id, &ground).await?);
+        }
+        let Groundwork { links, storage: Storage { machine, disk, log, .. }, .. } = ground;
+        // openraft takes all that it finds in the log for durable.
+        log.flush().await?;
+        let (loopback, own_messages) = mpsc::unbounded_channel();
+        let host = Rc::new(Self {
+            me,
+            groups,
+            machine,
+            disk,
+            log,
+            links,
+            switchboard,
+            tasks,
+            loopback,
+            eligible: Cell::new(true),
+            leaving: Cell::new(false),
+            upkeep_due: Notify::new(),
+        });
+        host.spawn_tasks(own_messages);
+        Ok(host)
+    }
+
+    fn spawn_tasks(self: &Rc<Self>, mut own_messages: mpsc::UnboundedReceiver<Bytes>) {
+        self.switchboard.host.replace(Rc::downgrade(self));
+        for group in &self.groups {
+            group.raft.run();
+            self.spawn_for(group.id, async |group| {
+                _ = group.proposer.run(&group.raft, &group.leadership).await;
+            });
+        }
+        for peer in self.config().others() {
+            self.tasks.spawn(peers::keep_linked(self.clone(), peer));
+            self.tasks.spawn(upkeep::watch_peer(self.clone(), peer));
+        }
+        self.tasks.spawn_vital(upkeep::run(self.clone()));
+        let host = self.clone();
+        self.tasks.spawn(async move {
+            while let Some(payload) = own_messages.recv().await {
+                host.machine.message(host.me.index, payload);
+            }
+        });
+        // Closing the links at once lets the peers take over at once.
+        let host = self.clone();
+        self.tasks.spawn(async move {
+            host.tasks.failure.raised().await;
+            tokio::task::spawn_local(async move { host.stop().await });
+        });
+    }
+
+    pub fn spawn_for(self: &Rc<Self>, group: GroupId, task: impl AsyncFnOnce(&Group) + 'static) {
+        let host = self.clone();
+        self.tasks.spawn(async move { task(host.group(group)).await });
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.switchboard.config
+    }
+
+    pub fn group(&self, group: GroupId) -> &Group {
+        &self.groups[usize::from(group)]
+    }
+
+    /// Whether this node wants to lead.
+    pub fn is_fit(&self) -> bool {
+        let stalled = self.log.sync_delay() > self.config().timing.disk_stall;
+        self.eligible.get() && !self.leaving.get() && !stalled
+    }
+
+    pub fn hear_beat(&self, link: &Link, beat: Beat) {
+        link.fit_since.set(beat.fit.then(|| link.fit_since.get().unwrap_or_else(Instant::now)));
+        for group in self.groups.iter().filter(|group| group.leadership.leader() == Some(link.peer))
+        {
+            group.report.take();
+        }
+        for report in beat.reports {
+            if let Some(group) = self.groups.get(usize::from(report.group))
+                && report.term >= group.leadership.term()
+            {
+                group.report.replace(Some(report));
+            }
+        }
+    }
+
+    pub async fn stop(&self) {
+        let ending = self.tasks.stop();
+        self.links.all().for_each(|link| link.close("this node is stopping"));
+        // Ends the waits for the log, whose writer is going.
+        self.log.close();
+        ending.await;
+        for group in &self.groups {
+            _ = group.raft.shutdown().await;
+        }
+    }
+}
