@@ -4,6 +4,7 @@
 //! holds only a command's result.
 
 mod bench;
+mod commands;
 mod dev;
 mod interrupt;
 
@@ -34,8 +35,12 @@ enum Command {
     Dev(Box<dev::Options>),
     /// Load any server that speaks the ZooKeeper protocol, and report throughput and latency
     Bench(bench::Options),
+    /// Run the process beside a node that bounds the time and serves HTTP
+    Sidecar(Box<truekeeper_sidecar::Options>),
     /// Run the Kubernetes operator
     Operator(truekeeper_operator::Options),
+    #[command(flatten)]
+    Ask(commands::Command),
 }
 
 fn main() -> ExitCode {
@@ -58,7 +63,9 @@ fn run(cli: Cli) -> anyhow::Result<()> {
     match cli.command {
         Command::Dev(options) => dev::run(*options, &cli.log),
         Command::Bench(options) => bench::run(options),
+        Command::Sidecar(options) => Ok(truekeeper_sidecar::run(*options)?),
         Command::Operator(options) => Ok(truekeeper_operator::run(options)?),
+        Command::Ask(command) => commands::run(command),
     }
 }
 

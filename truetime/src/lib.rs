@@ -15,6 +15,7 @@ use std::time::Duration;
 
 pub use anchor::{Anchor, Bound, Unavailable};
 pub use duration::{DurationError, parse_duration};
+pub use page::boot_id;
 pub use raw::{RawInstant, nanos};
 pub use reader::Reader;
 pub use writer::{Writer, WriterError};

@@ -1,0 +1,122 @@
+//! When a silent clock starts, and at what value.
+//!
+//! For safety it must start at or above every `earliest` that its last life vouched for. Its own
+//! mark is such a value. So is the `latest` that a majority of the others give, and so is the
+//! highest of a majority's marks and clocks. For a narrow interval it must also start in step, so
+//! it follows a running clock where it can, and stopped clocks take turns to go first.
+
+use std::time::Duration;
+
+use truetime::{Interval, RawInstant, nanos};
+
+use super::dial::Mark;
+use super::packet::Standing;
+use super::peer::Peer;
+use super::{SILENCE, majority};
+use crate::quorum;
+
+/// How long each clock ahead in the line gets to go first.
+const TURN: Duration = Duration::from_secs(1);
+/// If the running clocks are further than this behind our mark, they must come to us.
+const MAX_WAIT_FOR_MARK: Duration = Duration::from_secs(12);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Hold {
+    #[error("silent until the samples of its last run have expired")]
+    Silence,
+    #[error("has no mark, so it waits to hear from all other clocks or a majority that have one")]
+    NoMark,
+    #[error("waits to hear from a majority of the clocks")]
+    Alone,
+    #[error("waits for the running clocks to pass its mark")]
+    BelowMark,
+    #[error("waits for another clock to start first")]
+    Turn,
+    #[error("waits for its mark to reach the disk")]
+    Disk,
+}
+
+pub struct Start {
+    silent_until: RawInstant,
+    pub mark: Option<i64>,
+    /// Since when only its turn has kept it from going first.
+    in_line_since: Option<RawInstant>,
+}
+
+/// What a starting clock sees.
+pub struct View<'a> {
+    pub now: RawInstant,
+    pub index: usize,
+    pub clocks: usize,
+    /// The other clocks, by index.
+    pub peers: Vec<(usize, &'a Peer)>,
+    pub time_of_day: Option<Interval>,
+}
+
+impl Start {
+    pub fn new(mark: Option<Mark>, clocks: usize, now: RawInstant) -> Self {
+        // A lone clock's only observer is the page that it is about to overwrite.
+        let silent_until = if clocks == 1 { now } else { now + SILENCE };
+        let mark = mark.map(|mark| mark.ceiling(silent_until));
+        Self { silent_until, mark, in_line_since: None }
+    }
+
+    pub fn decide(&mut self, view: &View) -> Result<i64, Hold> {
+        let in_line_since = self.in_line_since.take().unwrap_or(view.now);
+        // When all clocks are blank the cluster is being formed, and has no past to wait out.
+        let forming = self.mark.is_none() && view.peers.iter().all(|(_, peer)| peer.seen_blank);
+        if view.now < self.silent_until && !forming {
+            return Err(Hold::Silence);
+        }
+        let readings = view.peers.iter().filter_map(|(_, peer)| peer.reading(view.now));
+        let running: Vec<_> = readings.map(|reading| reading.interval).collect();
+        if let Some(agreed) = quorum::interval(&running, majority(view.clocks)) {
+            return Ok(agreed.latest);
+        }
+        let floor = match self.mark {
+            Some(mark) => mark,
+            None => self.others_marks(view, forming)?,
+        };
+        if let Some(highest) = running.iter().map(|clock| clock.latest).max() {
+            let too_far_behind = floor.saturating_sub(highest) > nanos(MAX_WAIT_FOR_MARK);
+            let go = highest >= floor || too_far_behind;
+            return go.then_some(highest.max(floor)).ok_or(Hold::BelowMark);
+        }
+        let time_of_day = view.time_of_day.ok_or(Hold::Alone)?;
+        self.in_line_since = Some(in_line_since);
+        if view.now < in_line_since + TURN * self.place_in_line(view) {
+            return Err(Hold::Turn);
+        }
+        Ok(floor.max(time_of_day.earliest))
+    }
+
+    /// The highest mark among the others, once every majority has a witness among those heard.
+    /// If all have answered, nothing more can be learnt.
+    fn others_marks(&self, view: &View, forming: bool) -> Result<i64, Hold> {
+        // An answer from within our silence says nothing about the rest of it.
+        let standings: Vec<_> = (view.peers.iter())
+            .filter_map(|(_, peer)| peer.answer(view.now))
+            .filter(|answer| forming || answer.asked >= self.silent_until)
+            .map(|answer| answer.standing)
+            .collect();
+        let witnesses = standings.iter().filter(|&&standing| standing != Standing::Blank).count();
+        if witnesses < majority(view.clocks) && standings.len() < view.peers.len() {
+            return Err(Hold::NoMark);
+        }
+        let marks = standings.iter().filter_map(|standing| match standing {
+            Standing::Marked(mark) => Some(*mark),
+            _ => None,
+        });
+        Ok(marks.max().unwrap_or(0))
+    }
+
+    /// Clocks with a mark go first, then those with a lower index.
+    fn place_in_line(&self, view: &View) -> u32 {
+        let ahead = view.peers.iter().filter(|(index, peer)| {
+            peer.answer(view.now).is_some_and(|answer| {
+                (answer.standing == Standing::Blank, *index) < (self.mark.is_none(), view.index)
+            })
+        });
+        ahead.count() as u32
+    }
+}

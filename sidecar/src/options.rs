@@ -1,0 +1,73 @@
+//! The flags of `truekeeper sidecar`.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use truetime::parse_duration;
+
+use crate::endpoint::Endpoint;
+
+const NTP_PORT: u16 = 123;
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct Options {
+    /// This node's place in --clock-peers, counted from 0
+    #[arg(long, value_name = "I")]
+    pub(crate) index: u8,
+    /// The folder shared with the node, for the time page and the control socket
+    #[arg(long, value_name = "DIR")]
+    pub(crate) run_dir: PathBuf,
+    /// A folder that outlives a reboot, for the clock's mark
+    #[arg(long, value_name = "DIR")]
+    pub(crate) state_dir: PathBuf,
+    /// Where to serve the HTTP API
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080")]
+    pub(crate) http_listen: SocketAddr,
+    /// Where to serve the same API under TLS
+    #[arg(long, value_name = "ADDR", requires = "tls_dir")]
+    pub(crate) https_listen: Option<SocketAddr>,
+    /// The folder with ca.crt, tls.crt and tls.key
+    #[arg(long, value_name = "DIR")]
+    pub(crate) tls_dir: Option<PathBuf>,
+    /// The admin credential. It is checked at start; the read-only API does not ask for it
+    #[arg(long, value_name = "FILE")]
+    pub(crate) admin_token_file: Option<PathBuf>,
+    /// Every sidecar's clock, this one included, in the same order on all
+    #[arg(long, value_name = "HOST:PORT,...", value_delimiter = ',')]
+    #[arg(value_parser = |text: &str| Endpoint::parse(text, None))]
+    pub(crate) clock_peers: Vec<Endpoint>,
+    /// The UDP address on which this sidecar's clock answers
+    #[arg(long, value_name = "ADDR")]
+    pub(crate) clock_listen: Option<SocketAddr>,
+    /// A secret of 16 bytes or more that all sidecars share
+    #[arg(long, value_name = "FILE")]
+    pub(crate) clock_key_file: Option<PathBuf>,
+    /// Take UTC from this NTP server in place of the cluster's own clock (repeatable)
+    #[arg(long, value_name = "HOST[:PORT]")]
+    #[arg(value_parser = |text: &str| Endpoint::parse(text, Some(NTP_PORT)))]
+    pub(crate) ntp: Vec<Endpoint>,
+    /// How often to ask each NTP server [default: 16s; 1s at a loopback or link-local address]
+    #[arg(long, value_name = "D", value_parser = parse_poll, requires = "ntp")]
+    pub(crate) ntp_poll: Option<Duration>,
+    /// Widen each end of the interval by this much
+    #[arg(long, value_name = "D", default_value = "0s", value_parser = parse_uncertainty)]
+    pub(crate) extra_uncertainty: Duration,
+    /// With more than this between the interval's middle and its ends, there is no time
+    #[arg(long, value_name = "D", default_value = "250ms", value_parser = parse_uncertainty)]
+    pub(crate) max_uncertainty: Duration,
+}
+
+fn parse_poll(text: &str) -> Result<Duration, String> {
+    parse_between(text, Duration::from_millis(100), Duration::from_secs(300))
+}
+
+fn parse_uncertainty(text: &str) -> Result<Duration, String> {
+    parse_between(text, Duration::ZERO, Duration::from_secs(3600))
+}
+
+fn parse_between(text: &str, least: Duration, most: Duration) -> Result<Duration, String> {
+    let span = parse_duration(text).map_err(|error| error.to_string())?;
+    let fits = (least..=most).contains(&span);
+    fits.then_some(span).ok_or_else(|| format!("it must be from {least:?} to {most:?}"))
+}
