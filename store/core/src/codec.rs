@@ -1,0 +1,61 @@
+//! CBOR, the form of all that goes to a peer or to disk. Fields can be added to it.
+
+use bytes::Bytes;
+use minicbor::encode::{self, Write};
+use minicbor::{Decode, Decoder, Encode, Encoder, decode};
+
+/// Bytes from a peer or from disk that this release cannot read.
+#[derive(Debug, thiserror::Error)]
+pub enum FormatError {
+    #[error("the data is in no known format: {0}")]
+    Unknown(#[from] decode::Error),
+    #[error("the data has format version {0}, which this release cannot read; run a newer one")]
+    Version(u16),
+}
+
+/// The version of log entries, snapshots and the placement.
+pub(crate) const FORMAT_VERSION: u16 = 1;
+
+pub(crate) fn check_version(version: u16) -> Result<(), FormatError> {
+    if version == FORMAT_VERSION { Ok(()) } else { Err(FormatError::Version(version)) }
+}
+
+pub(crate) fn append(out: &mut Vec<u8>, value: &impl Encode<()>) {
+    minicbor::encode(value, out).expect("a vector takes any value");
+}
+
+pub(crate) fn encoded(value: &impl Encode<()>) -> Bytes {
+    let mut out = Vec::new();
+    append(&mut out, value);
+    out.into()
+}
+
+/// Reads values that follow each other.
+pub(crate) fn sequence<'b, T: Decode<'b, ()>>(
+    bytes: &'b [u8],
+) -> impl Iterator<Item = Result<T, FormatError>> {
+    let mut decoder = Decoder::new(bytes);
+    std::iter::from_fn(move || {
+        (decoder.position() < bytes.len()).then(|| decoder.decode().map_err(Into::into))
+    })
+}
+
+/// A byte string. Decoding copies it, so that it never pins the buffer that it came in.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Blob(pub Bytes);
+
+impl<C> Encode<C> for Blob {
+    fn encode<W: Write>(
+        &self,
+        out: &mut Encoder<W>,
+        _: &mut C,
+    ) -> Result<(), encode::Error<W::Error>> {
+        out.bytes(&self.0)?.ok()
+    }
+}
+
+impl<C> Decode<'_, C> for Blob {
+    fn decode(input: &mut Decoder, _: &mut C) -> Result<Self, decode::Error> {
+        Ok(Self(Bytes::copy_from_slice(input.bytes()?)))
+    }
+}

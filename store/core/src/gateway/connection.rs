@@ -1,0 +1,426 @@
+//! One client's requests, on their way from `waiting` through `staged` and `in_flight` to `output`.
+//!
+//! Invariants:
+//! - Requests start in order. Only a write starts while others are in flight (P4).
+//! - `floor` is the newest timestamp of any reply or event so far. A request starts from it.
+
+use std::collections::VecDeque;
+use std::time::Instant;
+
+use bytes::BytesMut;
+use truekeeper_wire::{
+    ConnectRequest, ErrorCode, Reply, Request, RequestError, decode_request, encode_event,
+    encode_reply,
+};
+
+use super::handshake::Greeting;
+use super::lease::Lease;
+use super::output::{CommitWait, Output, Released};
+use super::reads::{self, Reading, Stop};
+use super::view::{Behind, View};
+use super::watches::Watches;
+use super::writes::Shape;
+use super::{Context, Flow, Shared};
+use crate::access::{Identities, Peer};
+use crate::plan::{Plan, Planner};
+use crate::shard::{Failure, Fence, Stage};
+use crate::{ConnectionId, Now, ShardId, Timestamp};
+
+/// Past either limit, the node stops reading the socket until requests end.
+const MAX_QUEUED_REQUESTS: usize = 4096;
+const MAX_QUEUED_BYTES: usize = 4 << 20;
+
+#[derive(Clone, Copy)]
+pub(super) struct Ticket {
+    pub xid: i32,
+    pub arrived: Instant,
+    pub bytes: usize,
+}
+
+pub(super) enum Task {
+    Greet(Box<ConnectRequest>),
+    New(Request),
+    Write(Plan, Shape),
+    /// A read, with the floor that it took when it first ran and the shards that it spans.
+    Read(Request, Timestamp, Vec<ShardId>),
+    /// An answer that needs no tree.
+    Answer(Result<Reply, ErrorCode>),
+    UnknownOpcode,
+}
+
+pub(super) enum Purpose {
+    Greeting(Box<Greeting>),
+    Join(Vec<ShardId>),
+    Write(Shape),
+    Close,
+}
+
+pub(super) struct Flight {
+    pub ticket: Ticket,
+    pub purpose: Purpose,
+    /// The shard on which further writes may follow at once.
+    pub lane: Option<ShardId>,
+    pub floor: Timestamp,
+}
+
+pub(super) struct Session {
+    pub fence: Fence,
+    pub joined: Vec<ShardId>,
+    pub lease: Lease,
+    /// The client is being told so, which needs no lease.
+    pub ended: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Life {
+    Open,
+    /// It closes once its replies have left.
+    Ending,
+    Aborted,
+}
+
+pub(super) struct Connection {
+    pub id: ConnectionId,
+    pub peer: Peer,
+    pub opened: Instant,
+    pub identities: Identities,
+    pub session: Option<Session>,
+    pub floor: Timestamp,
+    waiting: VecDeque<(Ticket, Task)>,
+    pub staged: Option<(Ticket, Task)>,
+    pub in_flight: VecDeque<Flight>,
+    pub queued_bytes: usize,
+    pub output: Output,
+    pub watches: Watches,
+    pub received: u64,
+    /// The serial number of the last change that gave it an event.
+    pub last_event: u64,
+    pub woken: bool,
+    life: Life,
+}
+
+impl Connection {
+    pub fn new(id: ConnectionId, peer: Peer, shared: &Shared, now: &Now) -> Self {
+        Self {
+            id,
+            identities: Identities::new(&peer, &shared.security),
+            peer,
+            opened: now.instant,
+            session: None,
+            floor: Timestamp::ZERO,
+            waiting: VecDeque::new(),
+            staged: None,
+            in_flight: VecDeque::new(),
+            queued_bytes: 0,
+            output: Output::default(),
+            watches: Watches::new(id, &shared.watchers),
+            received: 0,
+            last_event: 0,
+            woken: false,
+            life: Life::Open,
+        }
+    }
+
+    pub fn queued(&self) -> usize {
+        self.waiting.len() + usize::from(self.staged.is_some()) + self.in_flight.len()
+    }
+
+    pub fn has_room(&self) -> bool {
+        self.life == Life::Open
+            && self.queued() + self.output.pings < MAX_QUEUED_REQUESTS
+            && self.queued_bytes < MAX_QUEUED_BYTES
+    }
+
+    pub fn is_ending(&self) -> bool {
+        self.life != Life::Open
+    }
+
+    pub fn is_aborted(&self) -> bool {
+        self.life == Life::Aborted
+    }
+
+    pub fn end(&mut self) {
+        if self.life == Life::Open {
+            self.life = Life::Ending;
+        }
+    }
+
+    pub fn end_session(&mut self) {
+        self.session.iter_mut().for_each(|session| session.ended = true);
+        self.end();
+    }
+
+    /// Closes without another byte.
+    pub fn abort(&mut self, why: &str) {
+        if self.life != Life::Aborted {
+            tracing::debug!(client = %self.peer.address, "closing a connection: {why}");
+            self.life = Life::Aborted;
+            self.in_flight.clear();
+        }
+    }
+
+    pub fn receive(&mut self, frame: &[u8], now: &Now) {
+        self.received += 1;
+        self.session.iter_mut().for_each(|session| session.lease.hear(now.instant));
+        let (xid, task) = if self.received == 1 {
+            match ConnectRequest::decode(frame) {
+                Ok(request) if request.protocol_version == 0 => (0, Task::Greet(request.into())),
+                _ => return self.abort("it speaks another protocol"),
+            }
+        } else {
+            match decode_request(frame) {
+                Ok((_, Request::Ping)) => return self.output.pings += 1,
+                Ok((xid, request)) => (xid, Task::New(request)),
+                Err(RequestError::NoHeader) => return self.abort("a request has no header"),
+                Err(RequestError::UnknownOpcode { xid, .. }) => (xid, Task::UnknownOpcode),
+                Err(RequestError::Malformed { xid, .. }) => {
+                    (xid, Task::Answer(Err(ErrorCode::Marshalling)))
+                }
+            }
+        };
+        self.queued_bytes += frame.len();
+        self.waiting.push_back((Ticket { xid, arrived: now.instant, bytes: frame.len() }, task));
+    }
+
+    /// Starts what can start, and appends what can leave.
+    pub fn poll(&mut self, shared: &mut Shared, cx: &mut Context, out: &mut BytesMut) -> Flow {
+        while self.life == Life::Open
+            && !self.output.is_full()
+            && let Some((ticket, task)) = self.staged.take().or_else(|| self.waiting.pop_front())
+        {
+            if let Some(task) = self.start(ticket, task, shared, cx) {
+                self.staged = Some((ticket, task));
+                break;
+            }
+        }
+        let was_full = self.output.is_full();
+        let more = !self.is_aborted() && self.release(shared, cx, out);
+        match self.life {
+            Life::Aborted => Flow::Close,
+            Life::Ending if !self.output.has_replies() => Flow::Close,
+            _ if more || (was_full && !self.output.is_full()) => Flow::Again,
+            _ => Flow::Wait,
+        }
+    }
+
+    /// Returns the task if it has to wait.
+    fn start(
+        &mut self,
+        ticket: Ticket,
+        task: Task,
+        shared: &mut Shared,
+        cx: &mut Context,
+    ) -> Option<Task> {
+        let task = match (task, &self.session) {
+            (Task::New(request), Some(session)) => self.plan(request, session.fence, shared, cx),
+            (task, _) => task,
+        };
+        match task {
+            Task::Write(mut plan, shape) => {
+                if !self.clear_for(&mut plan, ticket, shared, cx) {
+                    return Some(Task::Write(plan, shape));
+                }
+                self.send(plan, ticket, Purpose::Write(shape), cx);
+            }
+            task if !self.in_flight.is_empty() => return Some(task),
+            Task::Greet(request) => self.greet(*request, ticket, shared, cx),
+            Task::New(request) => return self.serve(ticket, request, shared, cx),
+            Task::Read(request, floor, scope) => {
+                return self.read(ticket, request, floor, scope, shared, cx);
+            }
+            Task::Answer(answer) => {
+                self.answer(ticket, self.floor.zxid(), &answer);
+                if answer == Err(ErrorCode::SessionClosedRequireAuth) {
+                    self.end();
+                }
+            }
+            Task::UnknownOpcode => {
+                self.answer(ticket, -1, &Err(ErrorCode::Unimplemented));
+                self.end();
+            }
+        }
+        None
+    }
+
+    /// Picks out the writes, and the requests that are refused whatever the tree holds.
+    fn plan(&self, request: Request, fence: Fence, shared: &Shared, cx: &Context) -> Task {
+        let open_to_all =
+            matches!(request, Request::Auth { .. } | Request::Sasl { .. } | Request::CloseSession);
+        if shared.security.require_auth && !open_to_all && !self.identities.is_verified() {
+            return Task::Answer(Err(ErrorCode::SessionClosedRequireAuth));
+        }
+        let Some(shape) = Shape::of(&request) else { return Task::New(request) };
+        let planner = Planner::new(cx.placement, &self.identities, fence);
+        let planned = match request {
+            Request::Multi(ops) => planner.plan(ops),
+            single => planner.plan([single]),
+        };
+        match planned {
+            Ok(plan) if plan.parts.is_empty() => Task::Answer(shape.reply(Ok(Vec::new()))),
+            Ok(plan) => Task::Write(plan, shape),
+            Err(code) => {
+                Task::Answer(shape.reply(Err(Failure { op: 0, stage: Stage::Child, code })))
+            }
+        }
+    }
+
+    /// Handles all but writes, once nothing is in flight.
+    fn serve(
+        &mut self,
+        ticket: Ticket,
+        request: Request,
+        shared: &mut Shared,
+        cx: &mut Context,
+    ) -> Option<Task> {
+        let session = self.session.as_ref().expect("requests follow the handshake");
+        let authenticated = match request {
+            Request::Auth { scheme, credentials } => {
+                let credentials = credentials.unwrap_or_default();
+                self.identities
+                    .authenticate(&scheme, &credentials, &shared.security)
+                    .map(|()| Reply::Empty)
+            }
+            Request::Sasl { token } => {
+                let token = self.identities.sasl(
+                    &token.unwrap_or_default(),
+                    &shared.security,
+                    &mut shared.rng,
+                );
+                token.map(|token| Reply::Token(Some(token.into())))
+            }
+            Request::CloseSession => {
+                self.send(
+                    Plan::close_session(session.fence, &session.joined),
+                    ticket,
+                    Purpose::Close,
+                    cx,
+                );
+                return None;
+            }
+            Request::WhoAmI | Request::Reconfig { .. } => {
+                let listed = (request == Request::WhoAmI)
+                    .then(|| Reply::Identities(self.identities.who_am_i()));
+                self.answer(ticket, self.floor.zxid(), &listed.ok_or(ErrorCode::ReconfigDisabled));
+                return None;
+            }
+            Request::Sync { .. } => {
+                let Some(latest) = cx.now.latest() else {
+                    shared.clock_waits.insert((Timestamp::ZERO, self.id));
+                    return Some(Task::New(request));
+                };
+                return self.read(ticket, request, self.floor.max(latest), Vec::new(), shared, cx);
+            }
+            _ => {
+                let scope = reads::scope(&request, cx.placement, &session.joined);
+                let applied = scope.iter().map(|&shard| cx.replicas[shard].shard.marks.last);
+                return self.read(
+                    ticket,
+                    request,
+                    applied.fold(self.floor, Timestamp::max),
+                    scope,
+                    shared,
+                    cx,
+                );
+            }
+        };
+        // A client takes its last zxid from any reply, and may not have set its watches again yet.
+        self.answer(ticket, 0, &authenticated);
+        if authenticated.is_err() {
+            self.end();
+        }
+        None
+    }
+
+    fn read(
+        &mut self,
+        ticket: Ticket,
+        request: Request,
+        floor: Timestamp,
+        scope: Vec<ShardId>,
+        shared: &mut Shared,
+        cx: &mut Context,
+    ) -> Option<Task> {
+        let mut reading = Reading {
+            view: View {
+                placement: cx.placement,
+                replicas: cx.replicas,
+                floor,
+                past: shared.past,
+                at: floor,
+            },
+            session: self.session.as_ref().expect("requests follow the handshake").fence.session,
+            caller: self.identities.caller(),
+            watches: &mut self.watches,
+            watchers: &mut shared.watchers,
+            missed: Vec::new(),
+        };
+        let ran = reading.run(&request, &scope);
+        let Reading { view: View { floor, at, .. }, missed, .. } = reading;
+        let answer = match ran {
+            Ok(reply) => Ok(reply),
+            Err(Stop::Error(code)) => Err(code),
+            Err(Stop::Behind(shards)) => {
+                shards.into_iter().for_each(|behind| shared.wait_for(self.id, behind, cx));
+                return Some(Task::Read(request, floor, scope));
+            }
+        };
+        // Clients send setWatches in chunks, each of which must be compared with the same zxid.
+        let zxid = if let Request::SetWatches { zxid, .. } = request { zxid } else { at.zxid() };
+        self.floor = self.floor.max(at);
+        self.queued_bytes -= ticket.bytes;
+        self.output.push(at, ticket.arrived, CommitWait::NotAWrite, |out| {
+            missed.iter().for_each(|event| encode_event(out, -1, event));
+            encode_reply(out, ticket.xid, zxid, &answer);
+        });
+        None
+    }
+
+    fn answer(&mut self, ticket: Ticket, zxid: i64, answer: &Result<Reply, ErrorCode>) {
+        self.reply(ticket, self.floor, CommitWait::NotAWrite, zxid, answer);
+    }
+
+    pub fn reply(
+        &mut self,
+        ticket: Ticket,
+        at: Timestamp,
+        wait: CommitWait,
+        zxid: i64,
+        answer: &Result<Reply, ErrorCode>,
+    ) {
+        self.queued_bytes -= ticket.bytes;
+        self.output
+            .push(at, ticket.arrived, wait, |out| encode_reply(out, ticket.xid, zxid, answer));
+    }
+
+    /// Returns whether more can leave at once.
+    fn release(&mut self, shared: &mut Shared, cx: &mut Context, out: &mut BytesMut) -> bool {
+        let leased = self
+            .session
+            .as_ref()
+            .is_none_or(|session| session.ended || session.lease.allows_output(cx.now.instant));
+        if !leased || self.output.is_empty() {
+            return false;
+        }
+        let safe_time = |shard: ShardId| cx.replicas[shard].safe_time();
+        let limit = self.watches.shards().map(safe_time).fold(shared.past, Timestamp::min);
+        let coming = match (self.in_flight.front(), &self.staged) {
+            (Some(flight), _) => flight.floor.max(self.output.answered),
+            (None, Some((_, Task::Read(_, floor, _)))) => *floor,
+            _ => Timestamp::MAX,
+        };
+        let event_bytes = self.output.event_bytes;
+        let released = self.output.release(limit, coming, cx.now.instant, &mut shared.traffic, out);
+        shared.event_bytes -= event_bytes - self.output.event_bytes;
+        if let Released::Until(next) = released {
+            if next > shared.past {
+                shared.clock_waits.insert((next, self.id));
+            }
+            for shard in
+                self.watches.shards().filter(|&shard| cx.replicas[shard].safe_time() < next)
+            {
+                shared.wait_for(self.id, Behind(shard, self.floor), cx);
+            }
+        }
+        matches!(released, Released::Part)
+    }
+}

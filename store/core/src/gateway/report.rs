@@ -1,0 +1,74 @@
+//! What the gateway tells of itself, for metrics and the four-letter words.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use super::Gateway;
+use crate::{SessionId, Timestamp};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Latency {
+    pub min: Duration,
+    pub max: Duration,
+    pub total: Duration,
+    pub count: u64,
+}
+
+impl Latency {
+    pub(super) fn record(&mut self, latency: Duration) {
+        self.min = if self.count == 0 { latency } else { self.min.min(latency) };
+        self.max = self.max.max(latency);
+        self.total += latency;
+        self.count += 1;
+    }
+}
+
+/// Since the node started.
+#[derive(Clone, Debug, Default)]
+pub struct Traffic {
+    pub received: u64,
+    pub sent: u64,
+    /// From a request's arrival to its reply's departure.
+    pub latency: Latency,
+    /// Connections closed because they read their events too slowly.
+    pub laggards: u64,
+    /// For each write, the wait that was left after replication. The node takes them away.
+    pub commit_waits: Vec<Duration>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ConnectionReport {
+    pub address: SocketAddr,
+    /// With its timeout.
+    pub session: Option<(SessionId, Duration)>,
+    pub queued: usize,
+    pub received: u64,
+    pub sent: u64,
+    pub watches: usize,
+    pub last_zxid: Timestamp,
+}
+
+impl Gateway {
+    pub fn connections(&self) -> impl Iterator<Item = ConnectionReport> {
+        self.connections.values().map(|connection| ConnectionReport {
+            address: connection.peer.address,
+            session: connection
+                .session
+                .as_ref()
+                .map(|session| (session.fence.session, session.lease.timeout)),
+            queued: connection.queued(),
+            received: connection.received,
+            sent: connection.output.sent,
+            watches: connection.watches.count(),
+            last_zxid: connection.output.shown,
+        })
+    }
+
+    pub fn watched_paths(&self) -> usize {
+        self.shared.watchers.paths()
+    }
+
+    pub fn traffic(&mut self) -> &mut Traffic {
+        &mut self.shared.traffic
+    }
+}

@@ -1,0 +1,125 @@
+//! Takes one write through its shards in rising order: each prepares, and the last one decides.
+
+use truekeeper_wire::Stat;
+
+use super::Owner;
+use crate::ids::TransactionId;
+use crate::plan::Plan;
+use crate::shard::{
+    Action, Command, Coordination, Failure, Outcome, Participation, Value, Verdict,
+};
+use crate::{ShardId, Timestamp};
+
+/// Doubles with each attempt, so that a slow cluster still gets a transaction through.
+const FIRST_PATIENCE_MILLIS: u32 = 500;
+const MOST_DOUBLINGS: u32 = 5;
+
+pub(super) struct Transaction {
+    pub owner: Owner,
+    plan: Plan,
+    attempt: u32,
+    /// One for each shard that has answered, in the plan's order.
+    votes: Vec<Outcome>,
+}
+
+impl Transaction {
+    pub fn new(owner: Owner, plan: Plan) -> Self {
+        Self { owner, plan, attempt: 0, votes: Vec::new() }
+    }
+
+    pub fn retried(self) -> Self {
+        Self { attempt: self.attempt + 1, votes: Vec::new(), ..self }
+    }
+
+    pub fn coordinator(&self) -> ShardId {
+        self.plan.parts[self.plan.parts.len() - 1].0
+    }
+
+    /// The shards that have been asked to prepare.
+    pub fn participants(&self) -> Vec<ShardId> {
+        let asked = (self.votes.len() + 1).min(self.plan.parts.len() - 1);
+        self.plan.parts[..asked].iter().map(|(shard, _)| *shard).collect()
+    }
+
+    pub fn is_at_coordinator(&self) -> bool {
+        self.votes.len() + 1 == self.plan.parts.len()
+    }
+
+    pub fn next_command(&self, transaction: TransactionId) -> (ShardId, Command) {
+        let (shard, steps) = &self.plan.parts[self.votes.len()];
+        let mut work = self.plan.work(steps.clone());
+        work.floor = self.votes.last().map_or(work.floor, |vote| vote.at);
+        for step in &mut work.steps {
+            if let Action::Clear(clear) = &mut step.action {
+                clear.limit = clear.limit.saturating_sub(self.cleared(step.op));
+            }
+        }
+        let command = if self.is_at_coordinator() {
+            let (participants, first_prepared) = (self.participants(), self.votes[0].at);
+            let doomed = self.first_failure().is_some();
+            Command::Decide(
+                work,
+                Coordination { transaction, participants, first_prepared, doomed },
+            )
+        } else {
+            let patience_millis = FIRST_PATIENCE_MILLIS << self.attempt.min(MOST_DOUBLINGS);
+            Command::Prepare(
+                work,
+                Participation { transaction, coordinator: self.coordinator(), patience_millis },
+            )
+        };
+        (*shard, command)
+    }
+
+    fn cleared(&self, op: u32) -> u32 {
+        let values = self.votes.iter().flat_map(|vote| vote.result.iter().flatten());
+        let counts = values.filter_map(|value| match value {
+            (of, Value::Cleared(count)) if *of == op => Some(count),
+            _ => None,
+        });
+        counts.sum()
+    }
+
+    fn first_failure(&self) -> Option<Failure> {
+        let failures = self.votes.iter().filter_map(|vote| vote.result.as_ref().err());
+        failures.min_by_key(|failure| (failure.op, failure.stage)).copied()
+    }
+
+    pub fn vote(&mut self, outcome: Outcome) {
+        self.votes.push(outcome);
+    }
+
+    /// Joins the votes and the coordinator's outcome into that of the whole write.
+    pub fn conclude(mut self, decision: Outcome) -> (Owner, Verdict, Outcome) {
+        let at = decision.at;
+        self.votes.push(decision);
+        if let Some(failure) = self.first_failure() {
+            return (self.owner, Verdict::Fail(at), Outcome { at, result: Err(failure) });
+        }
+        let mut values = Vec::new();
+        for vote in self.votes {
+            for (op, mut value) in vote.result.into_iter().flatten() {
+                if let Value::Created(_, stat) | Value::Changed(stat) = &mut value {
+                    restamp(stat, vote.at, at);
+                }
+                values.push((op, value));
+            }
+        }
+        values.sort_by_key(|(op, _)| *op);
+        (self.owner, Verdict::Commit(at), Outcome { at, result: Ok(values) })
+    }
+}
+
+/// A participant rehearsed at its prepare timestamp what it commits at the transaction's.
+fn restamp(stat: &mut Stat, prepared: Timestamp, committed: Timestamp) {
+    let (prepared, zxid, time) = (prepared.zxid(), committed.zxid(), committed.unix_millis());
+    if stat.czxid == prepared {
+        (stat.czxid, stat.ctime) = (zxid, time);
+    }
+    if stat.mzxid == prepared {
+        (stat.mzxid, stat.mtime) = (zxid, time);
+    }
+    if stat.pzxid == prepared {
+        stat.pzxid = zxid;
+    }
+}

@@ -1,0 +1,257 @@
+//! Runs one shard's share of a write against the tree.
+//!
+//! The checks come in ZooKeeper's order. A run notes the key of all that it reads or changes, and
+//! its result depends on nothing else, so work that holds those locks runs the same a second time.
+
+use truekeeper_wire::{Acl, ErrorCode, EventType};
+
+use super::command::{Action, Clear, Create, Delete, SetData, Side, Target, When, Work};
+use super::outcome::{Change, Failure, Stage, Value};
+use super::{Key, Session};
+use crate::access::AclList;
+use crate::ids::Map;
+use crate::tree::{Slot, State, Tree, Znode};
+use crate::{SessionId, Timestamp, path};
+
+pub(super) struct Execution<'a> {
+    pub tree: &'a mut Tree,
+    pub sessions: &'a Map<SessionId, Session>,
+    pub changes: &'a mut Vec<Change>,
+    pub work: &'a Work,
+    pub at: Timestamp,
+    pub op: u32,
+    /// `None` if no lock is held or to be taken.
+    pub keys: Option<Vec<Key>>,
+    /// The session's new record, or with `None` its removal.
+    pub session_update: Option<(SessionId, Option<Session>)>,
+}
+
+type Ran = Result<Option<Value>, ErrorCode>;
+
+impl Execution<'_> {
+    pub fn run(&mut self) -> Result<Vec<(u32, Value)>, Failure> {
+        self.check_fence().map_err(|code| Failure { op: 0, stage: Stage::Session, code })?;
+        let mut values = Vec::new();
+        for step in &self.work.steps {
+            self.op = step.op;
+            let stage = |side| if side == Side::Child { Stage::Child } else { Stage::Parent };
+            let (stage, ran) = match &step.action {
+                Action::Create(create) => (stage(create.side), self.create(create)),
+                Action::Delete(delete) => (stage(delete.side), self.delete(delete)),
+                Action::SetData(set) => (Stage::Child, self.set_data(set)),
+                Action::SetAcl(target, acl) => (Stage::Child, self.set_acl(target, acl)),
+                Action::Check(target) => (Stage::Child, self.check(target)),
+                Action::CheckAbsent(target) => (Stage::Child, self.check_absent(target)),
+                Action::Clear(clear) => (Stage::Subtree, self.clear(clear)),
+                Action::Refuse(code) => (
+                    Stage::Child,
+                    Err(ErrorCode::from_code(*code).unwrap_or(ErrorCode::SystemError)),
+                ),
+                Action::Session(action) => {
+                    (Stage::Session, self.change_session(action).map(|()| None))
+                }
+            };
+            let value = ran.map_err(|code| Failure { op: step.op, stage, code })?;
+            values.extend(value.map(|value| (step.op, value)));
+        }
+        Ok(values)
+    }
+
+    pub fn touch(&mut self, key: Key) {
+        if let Some(keys) = &mut self.keys {
+            keys.push(key);
+        }
+    }
+
+    fn touch_slot(&mut self, slot: Slot) {
+        if let Some(keys) = &mut self.keys {
+            keys.push(Key::path(self.tree.path(slot)));
+        }
+    }
+
+    /// Finds a znode or a link to one.
+    fn find(&mut self, path: &str) -> Option<Slot> {
+        if let Some(keys) = &mut self.keys {
+            keys.push(Key::path(path));
+        }
+        self.tree.find(path).filter(|&slot| self.tree.state(slot).exists())
+    }
+
+    /// Finds a znode on which the caller has `perms`.
+    fn open(&mut self, path: &str, perms: i32) -> Result<(Slot, &Znode), ErrorCode> {
+        let slot = self.find(path).ok_or(ErrorCode::NoNode)?;
+        let znode = self.tree.state(slot).znode().ok_or(ErrorCode::NoNode)?;
+        self.work.caller.require(perms, &znode.acl)?;
+        Ok((slot, znode))
+    }
+
+    fn report(&mut self, kind: EventType, slot: Slot, acl: &AclList, growth: i64) {
+        self.changes.push(Change {
+            at: self.at,
+            op: self.op,
+            kind,
+            slot,
+            acl: acl.clone(),
+            growth,
+        });
+    }
+
+    fn create(&mut self, create: &Create) -> Ran {
+        let (mut parent, mut numbered, mut parent_is_ephemeral) = (Slot::ELSEWHERE, None, false);
+        if create.side != Side::Child {
+            let (slot, znode) = self.open(path::parent(&create.path), Acl::CREATE)?;
+            numbered = create.sequential.then(|| path::sequential(&create.path, znode.creations));
+            (parent, parent_is_ephemeral) = (slot, znode.lifetime.owner().is_some());
+        }
+        let path = numbered.unwrap_or_else(|| create.path.clone());
+        path::validate(&path).map_err(|_| ErrorCode::BadArguments)?;
+        match self.find(&path) {
+            Some(_) if create.if_absent => {
+                return Ok(Some(Value::Created(path, Default::default())));
+            }
+            Some(_) => return Err(ErrorCode::NodeExists),
+            None if parent_is_ephemeral => return Err(ErrorCode::NoChildrenForEphemerals),
+            None if create.over_quota => return Err(ErrorCode::QuotaExceeded),
+            None => {}
+        }
+        let value = if create.side == Side::Parent {
+            self.tree.insert(&path, parent, State::Link(create.lifetime.owner()), self.at);
+            None
+        } else {
+            let acl = self.tree.share(&create.acl);
+            let znode = Znode::new(create.data.clone(), acl.clone(), create.lifetime, self.at);
+            let stat = znode.stat();
+            let slot = self.tree.insert(&path, parent, State::Present(znode), self.at);
+            self.report(EventType::Created, slot, &acl, stat.data_length.into());
+            Some(Value::Created(path, stat))
+        };
+        self.count_child(parent, 1);
+        Ok(value)
+    }
+
+    /// Notes one child more or less, if the parent is on this shard.
+    fn count_child(&mut self, parent: Slot, difference: i32) {
+        let Some(mut znode) = self.tree.state(parent).znode().cloned() else { return };
+        znode.children += difference;
+        znode.creations = znode.creations.saturating_add(difference.max(0));
+        znode.children_changed = self.at;
+        self.touch_slot(parent);
+        self.report(EventType::ChildrenChanged, parent, &znode.acl, 0);
+        self.tree.put(parent, State::Present(znode), self.at);
+    }
+
+    fn delete(&mut self, Delete { target, side, when }: &Delete) -> Ran {
+        let allowed = match side {
+            Side::Child => Ok(()),
+            _ => self.open(path::parent(&target.path), Acl::DELETE).map(drop),
+        };
+        let slot = match allowed.and_then(|()| self.find(&target.path).ok_or(ErrorCode::NoNode)) {
+            Err(ErrorCode::NoNode) if *when == When::Present => return Ok(None),
+            found => found?,
+        };
+        if let Some(znode) = self.tree.state(slot).znode() {
+            expect_version(target, znode.version)?;
+            if znode.children > 0
+                || (*when == When::Due && znode.due().is_none_or(|due| due > self.at))
+            {
+                return Err(ErrorCode::NotEmpty);
+            }
+        }
+        self.remove(slot);
+        Ok(None)
+    }
+
+    pub fn remove(&mut self, slot: Slot) {
+        self.touch_slot(slot);
+        if let Some(znode) = self.tree.state(slot).znode() {
+            let (acl, size) = (znode.acl.clone(), znode.bytes().len() as i64);
+            self.report(EventType::Deleted, slot, &acl, -size);
+        }
+        self.tree.put(slot, State::Absent, self.at);
+        self.count_child(self.tree.parent(slot), -1);
+    }
+
+    fn set_data(&mut self, set: &SetData) -> Ran {
+        let (slot, znode) = self.open(&set.target.path, Acl::WRITE)?;
+        if set.over_quota {
+            return Err(ErrorCode::QuotaExceeded);
+        }
+        expect_version(&set.target, znode.version)?;
+        let (size, version, acl) =
+            (znode.bytes().len(), znode.version.wrapping_add(1), znode.acl.clone());
+        let znode = Znode { data: set.data.clone(), version, acl, ..*znode };
+        let znode = Znode { modified: self.at, ..znode };
+        self.report(
+            EventType::DataChanged,
+            slot,
+            &znode.acl,
+            znode.bytes().len() as i64 - size as i64,
+        );
+        self.store(slot, znode)
+    }
+
+    fn set_acl(&mut self, target: &Target, acl: &AclList) -> Ran {
+        let (slot, znode) = self.open(&target.path, Acl::ADMIN)?;
+        expect_version(target, znode.acl_version)?;
+        let mut znode = znode.clone();
+        znode.acl_version = znode.acl_version.wrapping_add(1);
+        znode.acl = self.tree.share(acl);
+        self.store(slot, znode)
+    }
+
+    fn store(&mut self, slot: Slot, znode: Znode) -> Ran {
+        let stat = znode.stat();
+        self.tree.put(slot, State::Present(znode), self.at);
+        Ok(Some(Value::Changed(stat)))
+    }
+
+    fn check(&mut self, target: &Target) -> Ran {
+        let (_, znode) = self.open(&target.path, Acl::READ)?;
+        expect_version(target, znode.version).map(|()| None)
+    }
+
+    fn check_absent(&mut self, target: &Target) -> Ran {
+        match self.check(target) {
+            Ok(_) => Err(ErrorCode::NodeExists),
+            Err(ErrorCode::NoNode | ErrorCode::BadVersion) => Ok(None),
+            refused => refused,
+        }
+    }
+
+    fn clear(&mut self, clear: &Clear) -> Ran {
+        let top = self.find(&clear.path).filter(|&slot| self.tree.state(slot).znode().is_some());
+        let mut found = if clear.spans {
+            // A znode may appear below the path without touching anything that is here now.
+            self.touch(Key::SHARD);
+            self.tree.within(&clear.path)
+        } else {
+            self.tree.with_descendants(top.into_iter().collect())
+        };
+        found.retain(|&slot| Some(slot) != top);
+        found.iter().for_each(|&slot| self.touch_slot(slot));
+        let znode = |&slot: &Slot| self.tree.state(slot).znode();
+        let count = found.iter().filter_map(znode).count() as u32;
+        let mut parents =
+            found.iter().chain(&top).filter_map(znode).filter(|znode| znode.children > 0);
+        parents.try_for_each(|parent| self.work.caller.require(Acl::DELETE, &parent.acl))?;
+        if count > clear.limit {
+            return Err(ErrorCode::NotEmpty);
+        }
+        self.remove_all(found);
+        Ok(Some(Value::Cleared(count)))
+    }
+
+    /// Removes children before their parents, in the same order on every replica.
+    pub fn remove_all(&mut self, mut slots: Vec<Slot>) {
+        slots.sort_unstable_by(|&a, &b| self.tree.path(b).cmp(self.tree.path(a)));
+        slots.into_iter().for_each(|slot| self.remove(slot));
+    }
+}
+
+fn expect_version(target: &Target, actual: i32) -> Result<(), ErrorCode> {
+    if target.version == -1 || target.version == actual {
+        Ok(())
+    } else {
+        Err(ErrorCode::BadVersion)
+    }
+}

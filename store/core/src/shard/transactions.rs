@@ -1,0 +1,188 @@
+//! A shard's part in a write: alone, as a participant, or as the coordinator.
+//!
+//! Invariants:
+//! - Prepared work holds its locks until its verdict, also after a vote of no.
+//! - A verdict never changes. It is in `decided` until every participant has it, and a transaction
+//!   that a participant gave up on can no longer be decided (P2, P8).
+
+use minicbor::{Decode, Encode};
+
+use super::command::{Command, Coordination, Participation, Verdict, Work};
+use super::execution::Execution;
+use super::outcome::{Answer, Effects, Outcome};
+use super::{Key, Shard};
+use crate::ids::TransactionId;
+use crate::{ShardId, Timestamp};
+
+#[derive(Clone, Debug, Encode, Decode)]
+pub(crate) struct Prepared {
+    /// The transaction commits above this.
+    #[n(0)]
+    pub at: Timestamp,
+    #[n(1)]
+    pub terms: Participation,
+    #[n(2)]
+    work: Work,
+    #[n(3)]
+    pub(super) keys: Vec<Key>,
+}
+
+#[derive(Clone, Debug, Encode, Decode)]
+pub(crate) struct Decision {
+    #[n(0)]
+    pub verdict: Verdict,
+    #[n(1)]
+    pub participants: Vec<ShardId>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Mode {
+    /// Keeps the changes, if the work succeeds and meets no lock.
+    Write,
+    /// Only finds the result and the keys.
+    Rehearse,
+    /// Keeps the changes of work that held its locks.
+    Commit,
+}
+
+/// The keys of work that met a lock.
+type Blocked = Vec<Key>;
+
+impl Shard {
+    /// The prepared transaction that locks `key`.
+    pub fn locked(&self, key: impl FnOnce() -> Key) -> Option<&Prepared> {
+        if self.prepared.is_empty() { None } else { self.prepared.get(&self.locks.holder(key())?) }
+    }
+
+    pub(super) fn execute(
+        &mut self,
+        command: &Command,
+        effects: &mut Effects,
+    ) -> Result<Answer, Blocked> {
+        Ok(match command {
+            Command::Run(work) => Answer::Ran(self.run_next(work, Mode::Write, effects)?.0),
+            Command::Prepare(work, terms) => {
+                let (outcome, keys) = self.run_next(work, Mode::Rehearse, effects)?;
+                self.hold(Prepared {
+                    at: outcome.at,
+                    terms: terms.clone(),
+                    work: work.clone(),
+                    keys,
+                });
+                Answer::Ran(outcome)
+            }
+            Command::Decide(work, terms) => self.decide(work, terms, effects)?,
+            Command::Finish(transaction, verdict) => {
+                self.finish(*transaction, *verdict, effects);
+                Answer::Done
+            }
+            Command::Resolve(transaction, prepared_at) => {
+                Answer::Verdict(match self.decided.get(transaction) {
+                    Some(decision) => decision.verdict,
+                    None => {
+                        self.marks.aborted = self.marks.aborted.max(*prepared_at);
+                        Verdict::Abort
+                    }
+                })
+            }
+            Command::Forget(transaction) => {
+                self.decided.remove(transaction);
+                Answer::Done
+            }
+        })
+    }
+
+    pub(super) fn hold(&mut self, prepared: Prepared) {
+        self.locks.hold(&prepared.keys, prepared.terms.transaction);
+        self.prepared.insert(prepared.terms.transaction, prepared);
+    }
+
+    fn decide(
+        &mut self,
+        work: &Work,
+        terms: &Coordination,
+        effects: &mut Effects,
+    ) -> Result<Answer, Blocked> {
+        if terms.first_prepared <= self.marks.aborted {
+            return Ok(Answer::Verdict(Verdict::Abort));
+        }
+        let mode = if terms.doomed { Mode::Rehearse } else { Mode::Write };
+        let (outcome, _) = self.run_next(work, mode, effects)?;
+        let commits = !terms.doomed && outcome.result.is_ok();
+        let verdict = if commits { Verdict::Commit(outcome.at) } else { Verdict::Fail(outcome.at) };
+        self.decided.insert(
+            terms.transaction,
+            Decision { verdict, participants: terms.participants.clone() },
+        );
+        Ok(Answer::Ran(outcome))
+    }
+
+    fn finish(&mut self, transaction: TransactionId, verdict: Verdict, effects: &mut Effects) {
+        let Some(prepared) = self.prepared.remove(&transaction) else { return };
+        self.locks.release(&prepared.keys);
+        self.unlocked = true;
+        if let Verdict::Commit(at) | Verdict::Fail(at) = verdict {
+            assert!(at > prepared.at, "a verdict is above every prepare timestamp");
+            self.marks.last = self.marks.last.max(at);
+        }
+        if let Verdict::Commit(at) = verdict {
+            let ran = self.run(&prepared.work, at, Mode::Commit, effects);
+            assert!(
+                ran.is_ok_and(|(outcome, _)| outcome.result.is_ok()),
+                "locked work runs as it voted"
+            );
+        }
+    }
+
+    fn run_next(
+        &mut self,
+        work: &Work,
+        mode: Mode,
+        effects: &mut Effects,
+    ) -> Result<(Outcome, Vec<Key>), Blocked> {
+        let at = self.marks.last.max(work.floor).next_on(self.id);
+        self.run(work, at, mode, effects).inspect(|_| self.marks.last = at)
+    }
+
+    fn run(
+        &mut self,
+        work: &Work,
+        at: Timestamp,
+        mode: Mode,
+        effects: &mut Effects,
+    ) -> Result<(Outcome, Vec<Key>), Blocked> {
+        let (position, reported) = (self.tree.position(), effects.changes.len());
+        let needs_keys = mode == Mode::Rehearse || (mode == Mode::Write && !self.locks.is_empty());
+        let mut execution = Execution {
+            tree: &mut self.tree,
+            sessions: &self.sessions,
+            changes: &mut effects.changes,
+            work,
+            at,
+            op: 0,
+            keys: needs_keys.then(Vec::new),
+            session_update: None,
+        };
+        let result = execution.run();
+        let (mut keys, session_update) =
+            (execution.keys.unwrap_or_default(), execution.session_update);
+        keys.sort_unstable();
+        keys.dedup();
+
+        let blocked = needs_keys && self.locks.conflict(&keys);
+        if blocked || result.is_err() || mode == Mode::Rehearse {
+            self.tree.undo(position);
+            effects.changes.truncate(reported);
+        } else if let Some((id, session)) = session_update {
+            let epoch = session.as_ref().map(|session| session.epoch);
+            let before = match session {
+                Some(session) => self.sessions.insert(id, session),
+                None => self.sessions.remove(&id),
+            };
+            if id.home() == self.id && before.map(|session| session.epoch) != epoch {
+                effects.sessions.push((id, epoch));
+            }
+        }
+        if blocked { Err(keys) } else { Ok((Outcome { at, result }, keys)) }
+    }
+}
