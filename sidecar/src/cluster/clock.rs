@@ -47,7 +47,7 @@ impl Clock {
             index,
             peers: (0..clocks).map(|_| Peer::default()).collect(),
             next_nonce: first_nonce,
-            start: Start::new(mark, clocks, now),
+            start: Start::new(mark, now),
             hold: Hold::Silence,
             dial: None,
             durable: None,
@@ -140,7 +140,7 @@ impl Clock {
     }
 
     fn packet(&self, to: u8, nonce: u64, ntp: NtpPacket, now: Now) -> Packet {
-        let mark = self.durable.map(|mark| mark.limit).or(self.start.mark);
+        let mark = self.durable.map(|mark| mark.limit).or(self.start.ceiling());
         let standing = match self.value(now.raw) {
             Some(_) => Standing::Running,
             None => mark.map_or(Standing::Blank, Standing::Marked),
@@ -178,8 +178,8 @@ impl Clock {
 
     fn stop(&mut self, now: RawInstant) {
         // A dial that was never served leaves the last one's mark in force.
-        let inherited = self.start.mark.map(|limit| Mark { limit, reading: None });
-        self.start = Start::new(self.durable.take().or(inherited), self.peers.len(), now);
+        let inherited = self.start.ceiling().map(|limit| Mark { limit, reading: None });
+        self.start = Start::new(self.durable.take().or(inherited), now);
         (self.dial, self.saving, self.hold) = (None, None, Hold::Silence);
     }
 

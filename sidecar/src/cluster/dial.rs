@@ -12,8 +12,9 @@ const MARK_LEAD: Duration = Duration::from_secs(8);
 /// An error is steered away at a rate that would end it in this time.
 const STEP_HORIZON: Duration = Duration::from_millis(250);
 const DAY_HORIZON: Duration = Duration::from_secs(10);
-/// Well within the steering, so that keeping step always wins over the time of day.
-const DAY_PULL_PPM: u32 = 100;
+const DAY_PULL_PPM: u32 = 150;
+/// The pull pauses while any clock is further away than this, so that it can catch up.
+const IN_STEP: Duration = Duration::from_micros(100);
 
 /// A clock that never goes back, and runs within [`STEERING_PPM`] of the raw clock.
 #[derive(Clone, Copy)]
@@ -40,7 +41,9 @@ impl Dial {
         let error = |to: &Interval| value.max(to.earliest).min(to.latest).saturating_sub(value);
         let errors = quorum::ascending(clocks.iter().map(error));
         let median = errors[(errors.len() - 1) / 2].midpoint(errors[errors.len() / 2]);
-        let day_rate = time_of_day.map_or(0, |day| rate(error(&day), DAY_HORIZON));
+        let in_step = errors.iter().all(|error| error.abs() <= nanos(IN_STEP));
+        let day_rate =
+            time_of_day.filter(|_| in_step).map_or(0, |day| rate(error(&day), DAY_HORIZON));
         let rate = rate(median, STEP_HORIZON) + limited(day_rate, DAY_PULL_PPM);
         *self = Self { at: now, value, rate_ppb: limited(rate, STEERING_PPM) };
     }

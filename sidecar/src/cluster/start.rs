@@ -38,7 +38,7 @@ pub enum Hold {
 
 pub struct Start {
     silent_until: RawInstant,
-    pub mark: Option<i64>,
+    mark: Option<Mark>,
     /// Since when only its turn has kept it from going first.
     in_line_since: Option<RawInstant>,
 }
@@ -54,15 +54,21 @@ pub struct View<'a> {
 }
 
 impl Start {
-    pub fn new(mark: Option<Mark>, clocks: usize, now: RawInstant) -> Self {
-        // A lone clock's only observer is the page that it is about to overwrite.
-        let silent_until = if clocks == 1 { now } else { now + SILENCE };
-        let mark = mark.map(|mark| mark.ceiling(silent_until));
-        Self { silent_until, mark, in_line_since: None }
+    pub fn new(mark: Option<Mark>, now: RawInstant) -> Self {
+        Self { silent_until: now + SILENCE, mark, in_line_since: None }
+    }
+
+    /// The highest value that anyone has counted on, once the silence is over.
+    pub fn ceiling(&self) -> Option<i64> {
+        self.mark.map(|mark| mark.ceiling(self.silent_until))
     }
 
     pub fn decide(&mut self, view: &View) -> Result<i64, Hold> {
         let in_line_since = self.in_line_since.take().unwrap_or(view.now);
+        if view.clocks == 1 {
+            // A lone clock's only observer is the page, which it takes over from here.
+            self.silent_until = view.now;
+        }
         // When all clocks are blank the cluster is being formed, and has no past to wait out.
         let forming = self.mark.is_none() && view.peers.iter().all(|(_, peer)| peer.seen_blank);
         if view.now < self.silent_until && !forming {
@@ -73,8 +79,8 @@ impl Start {
         if let Some(agreed) = quorum::interval(&running, majority(view.clocks)) {
             return Ok(agreed.latest);
         }
-        let floor = match self.mark {
-            Some(mark) => mark,
+        let floor = match self.ceiling() {
+            Some(ceiling) => ceiling,
             None => self.others_marks(view, forming)?,
         };
         if let Some(highest) = running.iter().map(|clock| clock.latest).max() {
