@@ -10,6 +10,7 @@ use std::rc::Rc;
 
 use bytes::Bytes;
 use futures::future::join_all;
+use openraft::WatchSender;
 
 use crate::host::Host;
 use crate::identity::{Cluster, Identity};
@@ -85,7 +86,7 @@ async fn find_cluster(switchboard: &Switchboard, me: NodeId) -> Cluster {
         loop {
             switchboard.call(peer, Purpose::Inquire).await;
             let differs =
-                switchboard.heard.borrow().get(&peer).is_some_and(|hello| {
+                switchboard.heard.borrow_watched().get(&peer).is_some_and(|hello| {
                     hello.cluster.is_none() && hello.charter != config.charter
                 });
             if differs && !warned {
@@ -95,18 +96,9 @@ async fn find_cluster(switchboard: &Switchboard, me: NodeId) -> Cluster {
             tokio::time::sleep(config.timing.heartbeat).await;
         }
     };
-    let deciding = async {
-        let mut heard = switchboard.heard.subscribe();
-        loop {
-            if let Some(cluster) = decide(config, me, &heard.borrow_and_update()) {
-                return cluster;
-            }
-            _ = heard.changed().await;
-        }
-    };
     tokio::select! {
         biased;
-        cluster = deciding => cluster,
+        cluster = switchboard.heard.until(|heard| decide(config, me, heard)) => cluster,
         _ = join_all(config.others().map(inquire)) => unreachable!("a lone node decides at once"),
     }
 }

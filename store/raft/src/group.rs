@@ -59,7 +59,7 @@ impl Group {
         let building = Raft::build(
             ground.me,
             Arc::new(raft_config(ground.config, id)),
-            Clients { group: id, links: ground.links.clone() },
+            Clients::new(id, ground.links.clone(), leadership.clone()),
             GroupLog { group: id, log: log.clone(), leadership: leadership.clone() },
             state.clone(),
         );
@@ -117,6 +117,8 @@ fn raft_config(config: &Config, group: GroupId) -> openraft::Config {
         max_in_snapshot_log_to_keep: u64::MAX,
         // A transfer ends when it stalls, however long it is.
         install_snapshot_timeout: millis(Duration::from_hours(24)),
+        // Or a follower that was put back to an older copy would make its leader panic.
+        allow_log_reversion: Some(true),
         max_payload_entries: 4096,
         ..Default::default()
     }

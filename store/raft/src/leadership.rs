@@ -2,11 +2,15 @@
 
 use std::cell::Cell;
 use std::rc::Rc;
+use std::time::Duration;
 
 use tokio::time::Instant;
 
 use crate::types::{NodeId, Vote};
 use crate::{GroupId, Machine};
+
+/// One long stall of the disk must not keep a node out of elections for minutes.
+const LONGEST_QUIET: Duration = Duration::from_secs(10);
 
 pub struct Leadership {
     group: GroupId,
@@ -16,12 +20,14 @@ pub struct Leadership {
     term: Cell<u64>,
     since: Cell<Instant>,
     transferring: Cell<bool>,
+    quiet_until: Cell<Instant>,
 }
 
 impl Leadership {
     pub fn new(group: GroupId, me: NodeId, machine: Rc<dyn Machine>) -> Self {
         let (leader, term, transferring) = Default::default();
-        Self { group, me, machine, leader, term, transferring, since: Cell::new(Instant::now()) }
+        let since = Cell::new(Instant::now());
+        Self { group, me, machine, leader, term, transferring, quiet_until: since.clone(), since }
     }
 
     /// Takes up a vote from before a restart. A leader does not resume its term.
@@ -60,6 +66,16 @@ impl Leadership {
     /// True once a term: a handover ends the term, whether or not its heir takes over.
     pub fn begin_transfer(&self) -> bool {
         !self.transferring.replace(true)
+    }
+
+    /// An election takes four syncs in a row. On slow disks it outlasts the election timeout, and
+    /// if the next began regardless, none would ever end.
+    pub fn vote_saved(&self, took: Duration) {
+        self.quiet_until.set(Instant::now() + LONGEST_QUIET.min(4 * took));
+    }
+
+    pub fn may_campaign(&self) -> bool {
+        Instant::now() >= self.quiet_until.get()
     }
 
     /// When the leader or the term last changed.

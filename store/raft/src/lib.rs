@@ -2,11 +2,19 @@
 //!
 //! Everything runs on one thread, inside a tokio `LocalSet`. Only disk I/O leaves it.
 //!
-//! ```ignore
-//! let config = Config::new(index, peers, charter);
-//! let network = TlsNetwork::bind(address, &credentials).await?;
-//! let formed = Formed::open(config, network, LocalDisk::open(folder)?).await?;
-//! let replication = formed.start(groups, machine).await?;
+//! ```no_run
+//! # use truekeeper_raft::*;
+//! # async fn start(
+//! #     config: Config,
+//! #     credentials: truekeeper_tls::Credentials,
+//! #     machine: std::rc::Rc<dyn Machine>,
+//! # ) -> Result<(), Error> {
+//! let network = TlsNetwork::bind(([127, 0, 0, 1], 2888).into(), &credentials).await?;
+//! let formed = Formed::open(config, network, LocalDisk::open("data".as_ref())?).await?;
+//! let replication = formed.start(4, machine).await?;
+//! replication.propose(0, "applied on every node, if this one leads group 0".into());
+//! # Ok(())
+//! # }
 //! ```
 
 mod codec;
@@ -24,6 +32,7 @@ pub mod memory;
 mod peers;
 mod proposer;
 mod replication;
+mod runtime;
 mod seams;
 mod snapshot;
 mod state_machine;
@@ -31,6 +40,7 @@ mod status;
 mod tasks;
 mod types;
 mod upkeep;
+mod watch;
 
 pub use config::{Config, MAX_PAYLOAD_BYTES, Retention, Timing};
 pub use error::Error;

@@ -4,7 +4,7 @@
 //! later in the same term. If the refused ones were dropped, what commits would not be a prefix of
 //! what was proposed. So one batch is offered at a time, until it is taken or the term is over.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -19,13 +19,15 @@ use crate::leadership::Leadership;
 use crate::types::{Proposal, Raft, Term, Types};
 
 const RETRY_AFTER: Duration = Duration::from_millis(10);
-/// Past this, a leader drops the rest of its term's proposals and must give the term up.
+/// With more than this behind a refused batch, a leader drops the rest of its term's proposals
+/// and hands the group over when it can.
 const MAX_WAITING_BYTES: usize = 8 * MAX_PAYLOAD_BYTES;
 
 #[derive(Default)]
 pub struct Proposer {
     queue: RefCell<Queue>,
     filled: Notify,
+    refused: Cell<bool>,
 }
 
 #[derive(Default)]
@@ -43,8 +45,10 @@ impl Proposer {
             *queue = Queue { term, ..Queue::default() };
         }
         queue.bytes += payload.len();
-        queue.overflowed |= queue.bytes > MAX_WAITING_BYTES;
-        if !queue.overflowed {
+        queue.overflowed |= self.refused.get() && queue.bytes > MAX_WAITING_BYTES;
+        if queue.overflowed {
+            queue.payloads.clear();
+        } else {
             queue.payloads.push(payload);
             self.filled.notify_one();
         }
@@ -65,8 +69,10 @@ impl Proposer {
                 && leadership.own_term() == Some(term)
                 && !offer(raft, term, &batch).await?
             {
+                self.refused.set(true);
                 tokio::time::sleep(RETRY_AFTER).await;
             }
+            self.refused.set(false);
             batch.clear();
         }
     }

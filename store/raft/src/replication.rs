@@ -88,6 +88,11 @@ impl Replication {
         }
     }
 
+    /// Whether this node has a connection to `peer`.
+    pub fn is_connected(&self, peer: NodeIndex) -> bool {
+        self.host.upgrade().is_some_and(|host| host.links.get(peer).is_some())
+    }
+
     /// One for each group.
     pub fn status(&self) -> Vec<GroupStatus> {
         let host = self.host.upgrade();

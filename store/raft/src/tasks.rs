@@ -3,10 +3,10 @@
 use std::cell::{Cell, RefCell};
 use std::panic;
 
-use tokio::sync::watch;
+use openraft::WatchSender;
 use tokio::task::JoinSet;
 
-use crate::Error;
+use crate::{Error, watch};
 
 #[derive(Default)]
 pub struct Tasks {
@@ -53,17 +53,15 @@ pub struct Failure(watch::Sender<Option<Error>>);
 impl Failure {
     /// Keeps the first error, since later ones follow from it. Returns its argument.
     pub fn raise(&self, error: Error) -> Error {
-        self.0.send_modify(|first| _ = first.get_or_insert_with(|| error.clone()));
+        self.0.replace(Some(self.first_or(error.clone())));
         error
     }
 
     pub fn first_or(&self, error: Error) -> Error {
-        self.0.borrow().clone().unwrap_or(error)
+        self.0.borrow_watched().clone().unwrap_or(error)
     }
 
     pub async fn raised(&self) -> Error {
-        let mut watcher = self.0.subscribe();
-        let first = watcher.wait_for(Option::is_some).await.ok().and_then(|first| first.clone());
-        first.expect("the sender is alive and holds an error")
+        self.0.until(Clone::clone).await
     }
 }

@@ -17,6 +17,7 @@ openraft::declare_raft_types!(
         Node = (),
         // With this kind of id, a term has at most one leader.
         LeaderId = leader_id_std::LeaderId<u64, NodeId>,
+        AsyncRuntime = crate::runtime::Runtime,
         Responder<T> = OneshotResponder<Self, T>,
 );
 

@@ -8,6 +8,7 @@ use std::rc::Rc;
 use bytes::Bytes;
 use openraft::storage::{IOFlushed, RaftLogStorage};
 use openraft::{LogIdOptionExt, LogState, RaftLogReader};
+use tokio::time::Instant;
 
 use super::index::Extent;
 use super::recovery::bad_record;
@@ -121,7 +122,10 @@ impl RaftLogStorage<Types> for GroupLog {
         self.log.change(self.group, Change::Vote(*vote));
         // Every vote passes here, in order, whereas openraft's metrics may skip some.
         self.leadership.observe(*vote);
-        Ok(self.log.flush().await?)
+        let began = Instant::now();
+        self.log.flush().await?;
+        self.leadership.vote_saved(began.elapsed());
+        Ok(())
     }
 
     async fn save_committed(&mut self, last: Option<LogId>) -> io::Result<()> {

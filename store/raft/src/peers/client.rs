@@ -1,6 +1,6 @@
 //! openraft's calls to a peer.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::iter;
 use std::pin::Pin;
 use std::rc::Rc;
@@ -18,11 +18,12 @@ use openraft::raft::{
     AppendEntriesRequest, AppendResult, SnapshotResponse, TransferLeaderRequest,
     TransferLeaderResponse, VoteRequest, VoteResponse,
 };
-use tokio::sync::oneshot;
+use tokio::sync::{Mutex, oneshot};
 
 use super::frame::{Reply, Request};
 use super::{Link, Links};
 use crate::GroupId;
+use crate::leadership::Leadership;
 use crate::snapshot::SnapshotFile;
 use crate::state_machine::Snapshot;
 use crate::types::{NodeId, Payload, Types, Vote};
@@ -35,14 +36,25 @@ const WINDOW_REQUESTS: usize = 256;
 const WINDOW_BYTES: usize = 4 << 20;
 
 pub struct Clients {
-    pub group: GroupId,
-    pub links: Rc<Links>,
+    group: GroupId,
+    links: Rc<Links>,
+    leadership: Rc<Leadership>,
+    voting: BTreeMap<NodeId, Rc<Mutex<()>>>,
+}
+
+impl Clients {
+    pub fn new(group: GroupId, links: Rc<Links>, leadership: Rc<Leadership>) -> Self {
+        Self { group, links, leadership, voting: BTreeMap::new() }
+    }
 }
 
 pub struct Client {
     group: GroupId,
     links: Rc<Links>,
+    leadership: Rc<Leadership>,
     target: NodeId,
+    /// Held while the target owes an answer to a request for its vote.
+    voting: Rc<Mutex<()>>,
 }
 
 type Outcome<T> = Result<T, RPCError<Types>>;
@@ -55,7 +67,13 @@ impl RaftNetworkFactory<Types> for Clients {
     type Network = Client;
 
     async fn new_client(&mut self, target: NodeId, _: &()) -> Client {
-        Client { group: self.group, links: self.links.clone(), target }
+        Client {
+            group: self.group,
+            links: self.links.clone(),
+            leadership: self.leadership.clone(),
+            target,
+            voting: self.voting.entry(target).or_default().clone(),
+        }
     }
 }
 
@@ -84,6 +102,7 @@ impl NetVote<Types> for Client {
         rpc: VoteRequest<Types>,
         _: RPCOption,
     ) -> Outcome<VoteResponse<Types>> {
+        let _asked = self.voting.lock().await;
         self.canvass(Request::Vote(rpc)).await
     }
 
@@ -92,6 +111,10 @@ impl NetVote<Types> for Client {
         rpc: VoteRequest<Types>,
         _: RPCOption,
     ) -> Outcome<VoteResponse<Types>> {
+        // A new campaign would void the votes that slow disks are still saving.
+        if self.voting.try_lock().is_err() || !self.leadership.may_campaign() {
+            return Err(unreachable());
+        }
         self.canvass(Request::PreVote(rpc)).await
     }
 }

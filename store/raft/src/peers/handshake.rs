@@ -6,7 +6,7 @@ use std::io;
 use std::rc::{Rc, Weak};
 
 use bytes::Bytes;
-use tokio::sync::watch;
+use openraft::WatchSender;
 use tokio::time::{sleep, timeout};
 
 use super::framing::{Inbox, write_frame};
@@ -16,7 +16,7 @@ use crate::host::Host;
 use crate::identity::{Cluster, Identity};
 use crate::tasks::Tasks;
 use crate::types::NodeId;
-use crate::{Config, Network, NodeIndex, Pending, Stream};
+use crate::{Config, Network, NodeIndex, Pending, Stream, watch};
 
 const PROTOCOL_VERSION: u16 = 1;
 
@@ -166,7 +166,10 @@ impl Switchboard {
             let cause = format!("its data is of cluster {:016x}, not {:016x}", theirs.id, ours.id);
             return Err(io::Error::other(cause));
         }
-        self.heard.send_modify(|heard| _ = heard.insert(hello.from.index, hello.clone()));
+        self.heard.send_if_modified(|heard| {
+            heard.insert(hello.from.index, hello.clone());
+            true
+        });
         Ok(())
     }
 

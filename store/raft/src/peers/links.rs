@@ -3,12 +3,12 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use tokio::sync::watch;
+use openraft::WatchSender;
 
 use super::Link;
 use super::transfer::Offers;
 use crate::types::NodeId;
-use crate::{Config, NodeIndex, Timing};
+use crate::{Config, NodeIndex, Timing, watch};
 
 pub struct Links {
     current: Vec<watch::Sender<Option<Rc<Link>>>>,
@@ -23,11 +23,11 @@ impl Links {
     }
 
     pub fn get(&self, peer: NodeIndex) -> Option<Rc<Link>> {
-        self.current.get(usize::from(peer))?.borrow().clone()
+        self.current.get(usize::from(peer))?.borrow_watched().clone()
     }
 
     pub fn all(&self) -> impl Iterator<Item = Rc<Link>> {
-        self.current.iter().filter_map(|link| link.borrow().clone())
+        self.current.iter().filter_map(|link| link.borrow_watched().clone())
     }
 
     /// The link to this very member, if it has been heard from of late.
@@ -37,15 +37,15 @@ impl Links {
     }
 
     pub async fn until_linked(&self, peer: NodeIndex, linked: bool) {
-        let mut current = self.current[usize::from(peer)].subscribe();
-        _ = current.wait_for(|link| link.is_some() == linked).await;
+        let current = &self.current[usize::from(peer)];
+        current.until(|link| (link.is_some() == linked).then_some(())).await;
     }
 
     /// Waits a while for a link to this very member, so that a caller need not poll for it.
     pub(super) async fn reach(&self, member: NodeId, patience: Duration) -> Option<Rc<Link>> {
-        let fits = |link: &Option<Rc<Link>>| link.as_ref().is_some_and(|link| link.peer == member);
-        let mut current = self.current.get(usize::from(member.index))?.subscribe();
-        tokio::time::timeout(patience, current.wait_for(fits)).await.ok()?.ok()?.clone()
+        let current = self.current.get(usize::from(member.index))?;
+        let linking = current.until(|link| link.clone().filter(|link| link.peer == member));
+        tokio::time::timeout(patience, linking).await.ok()
     }
 
     /// A new connection replaces the old one, which may be dead without this node knowing. When
@@ -59,7 +59,7 @@ impl Links {
     }
 
     pub(super) fn install(&self, link: Rc<Link>) {
-        if let Some(old) = self.current[usize::from(link.peer.index)].send_replace(Some(link)) {
+        if let Some(old) = self.current[usize::from(link.peer.index)].replace(Some(link)) {
             old.close("a newer connection replaced it");
         }
     }

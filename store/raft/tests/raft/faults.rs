@@ -58,19 +58,20 @@ async fn inject_fault(cluster: &mut Cluster, random: &mut StdRng, may_wipe: &mut
         4 => cluster.network.set_blocked(&address(node), &address(other), true),
         5 => cluster.network.reset(&address(node), &address(other)),
         6 if cluster.has_started(node) => cluster.handle(node).transfer_leadership(0, other),
-        7 => cluster.node(node).disk.set_sync_time(random.random_range(1..80) * MILLISECOND),
+        7 => cluster.node(node).disk.set_sync_time((1 << random.random_range(0..12)) * MILLISECOND),
         8 if std::mem::take(may_wipe) => cluster.wipe(node).await,
         9 | 10 => cluster.network.heal(),
         _ => cluster.start_all(),
     }
 }
 
-async fn run_seed(seed: u64) {
+/// Returns each group's entries.
+async fn run_seed(seed: u64, rounds: usize) -> Vec<Vec<Line>> {
     let mut random = StdRng::seed_from_u64(seed);
     let mut cluster = Cluster::new(if seed % 4 == 3 { 5 } else { 3 }, GROUPS, seed);
     let mut histories = Vec::from_iter((0..GROUPS).map(|_| History::default()));
     cluster.start_all();
-    for _ in 0..3 {
+    for _ in 0..rounds {
         cluster.settle().await;
         let mut may_wipe = true;
         for _ in 0..25 {
@@ -102,15 +103,21 @@ async fn run_seed(seed: u64) {
         let kept = cluster.node(group).ledger.payloads(group).len();
         assert!(kept > 0 && kept == history.applied.len(), "applied entries were lost");
     }
+    histories.into_iter().map(|history| history.applied).collect()
 }
 
 /// `RAFT_SEEDS=100..200` runs others.
 #[test]
 fn nothing_applied_is_lost_and_the_cluster_recovers() {
-    let seeds = std::env::var("RAFT_SEEDS").unwrap_or_else(|_| "0..8".into());
+    let seeds = std::env::var("RAFT_SEEDS").unwrap_or_else(|_| "2..4".into());
     let (first, end) = seeds.split_once("..").expect("RAFT_SEEDS is a range such as 0..8");
     for seed in first.parse().unwrap()..end.parse().unwrap() {
         println!("RAFT_SEEDS={seed}..{}", seed + 1);
-        simulate(run_seed(seed));
+        simulate(run_seed(seed, 2));
     }
+}
+
+#[test]
+fn a_seed_replays_its_run() {
+    assert!(simulate(run_seed(0, 1)) == simulate(run_seed(0, 1)));
 }

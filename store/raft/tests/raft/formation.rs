@@ -1,6 +1,7 @@
 //! Founding a cluster, and joining it again with an empty disk.
 
 use tokio::time::sleep;
+use truekeeper_raft::memory::MemoryDisk;
 
 use crate::cluster::{Cluster, SECOND, address, simulate};
 
@@ -100,6 +101,21 @@ fn wiped_nodes_found_no_second_cluster() {
         cluster.start(2);
         sleep(20 * SECOND).await;
         assert_eq!((cluster.running().count(), cluster.leader(0)), (3, None));
+    });
+}
+
+#[test]
+fn a_follower_put_back_to_an_older_copy_is_filled_by_the_same_leader() {
+    simulate(async {
+        let mut cluster = Cluster::formed(3, 1).await;
+        let (copy, leader) = (cluster.node(2).disk.files(), cluster.node(0).ledger.leader(0));
+        cluster.write_many(0, 10).await;
+        cluster.settle().await;
+        cluster.kill(2).await;
+        cluster.node_mut(2).disk = MemoryDisk::holding(copy);
+        cluster.start(2);
+        cluster.settle().await;
+        assert_eq!(cluster.node(0).ledger.leader(0), leader);
     });
 }
 

@@ -1,6 +1,7 @@
 //! Elections, handovers and the check of leadership. All times are simulated.
 
 use tokio::time::{Instant, sleep};
+use truekeeper_raft::MAX_PAYLOAD_BYTES;
 
 use crate::cluster::{Cluster, MILLISECOND, SECOND, address, simulate, until};
 
@@ -50,6 +51,36 @@ fn a_hung_leader_is_replaced_and_cannot_confirm() {
 }
 
 #[test]
+fn a_slow_disk_and_network_cause_no_election() {
+    simulate(async {
+        let mut cluster = Cluster::new(3, 3, 0);
+        cluster.network.set_latency(40 * MILLISECOND);
+        cluster.start_all();
+        cluster.settle().await;
+        let leaders = || [0, 1, 2].map(|group| cluster.node(0).ledger.leader(group));
+        let before = leaders();
+        cluster
+            .indexes()
+            .for_each(|node| cluster.node(node).disk.set_sync_time(1500 * MILLISECOND));
+        cluster.write_many(0, 5).await;
+        assert_eq!(leaders(), before);
+    });
+}
+
+#[test]
+fn a_leader_is_elected_though_syncs_outlast_the_election_timeout() {
+    for millis in [[300, 300], [1000, 1000], [1500, 1], [1, 1500], [700, 1800], [2000, 2000]] {
+        simulate(async {
+            let mut cluster = Cluster::formed(3, 1).await;
+            cluster.node(1).disk.set_sync_time(millis[0] * MILLISECOND);
+            cluster.node(2).disk.set_sync_time(millis[1] * MILLISECOND);
+            cluster.kill(0).await;
+            cluster.write(0, 8).await;
+        });
+    }
+}
+
+#[test]
 fn a_follower_that_was_cut_off_disturbs_nobody() {
     simulate(async {
         let cluster = Cluster::formed(3, 1).await;
@@ -80,6 +111,26 @@ fn proposals_made_without_a_majority_leave_no_gap_in_their_term() {
         }
         assert_eq!(cluster.node(0).ledger.leader(0), before);
         assert_eq!(cluster.node(0).ledger.payloads(0), payloads);
+    });
+}
+
+#[test]
+fn a_leader_that_had_to_drop_proposals_gives_up_its_term() {
+    simulate(async {
+        let cluster = Cluster::formed(3, 1).await;
+        let term = cluster.node(0).ledger.leader(0).1;
+        (1..3).for_each(|node| cluster.network.set_blocked(&address(node), &address(0), true));
+        sleep(SECOND).await;
+        cluster.handle(0).propose(0, cluster.payload(8));
+        sleep(MILLISECOND).await;
+        let large = cluster.payload(MAX_PAYLOAD_BYTES);
+        (0..9).for_each(|_| cluster.handle(0).propose(0, large.clone()));
+        let after_the_gap = cluster.payload(8);
+        cluster.handle(0).propose(0, after_the_gap.clone());
+        cluster.network.heal();
+        until("the term ends", || cluster.node(0).ledger.leader(0).1 > term).await;
+        cluster.write(0, 8).await;
+        assert!(!cluster.node(cluster.leader(0).unwrap()).ledger.has(0, &after_the_gap));
     });
 }
 

@@ -23,6 +23,7 @@ pub struct Ledger {
     pub messages: RefCell<Vec<(NodeIndex, Bytes)>>,
     pub connections: RefCell<Vec<NodeIndex>>,
     pub restores: Cell<usize>,
+    pub refuses_snapshots: Cell<bool>,
 }
 
 impl Ledger {
@@ -65,7 +66,8 @@ impl Machine for Ledger {
     fn restore(&self, group: GroupId) -> Box<dyn Restore> {
         assert_eq!(Rc::strong_count(&self.book(group).iterators), 1, "a snapshot is being taken");
         self.restores.update(|count| count + 1);
-        Box::new(Restoring { target: self.book(group).lines.clone(), lines: Vec::new() })
+        let target = (!self.refuses_snapshots.get()).then(|| self.book(group).lines.clone());
+        Box::new(Restoring { target, lines: Vec::new() })
     }
 
     fn leader_changed(&self, group: GroupId, leader: Option<NodeIndex>, term: u64) {
@@ -84,7 +86,7 @@ impl Machine for Ledger {
 }
 
 struct Restoring {
-    target: Rc<RefCell<Vec<Line>>>,
+    target: Option<Rc<RefCell<Vec<Line>>>>,
     lines: Vec<Line>,
 }
 
@@ -96,7 +98,7 @@ impl Restore for Restoring {
     }
 
     fn finish(self: Box<Self>) -> Result<(), String> {
-        self.target.replace(self.lines);
+        self.target.ok_or("refused")?.replace(self.lines);
         Ok(())
     }
 }

@@ -146,6 +146,25 @@ fn a_missing_or_shortened_file_is_an_error_that_names_it() {
 }
 
 #[test]
+fn a_refused_snapshot_or_setting_is_an_error_with_its_cause() {
+    simulate(async {
+        let mut cluster = Cluster::new(1, 1, 1);
+        cluster.retention.segment_bytes = 1000;
+        cluster.start(0);
+        assert!(
+            cluster.outcome(0).await.unwrap_err().to_string().contains("segment of 1000 bytes")
+        );
+
+        let mut cluster = Cluster::new(1, 1, 1);
+        cluster.node_mut(0).disk = MemoryDisk::holding(folder(70).await.0);
+        cluster.start(0);
+        cluster.node(0).ledger.refuses_snapshots.set(true);
+        let refusal = cluster.outcome(0).await.unwrap_err().to_string();
+        assert_eq!(refusal, "group 0 cannot restore its snapshot: refused");
+    });
+}
+
+#[test]
 fn a_newer_format_is_not_taken_for_damage() {
     simulate(async {
         let (files, _) = folder(70).await;
