@@ -11,9 +11,14 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("{0:?} is not a sidecar's URL; write it like http://127.0.0.1:8080")]
+    #[error(
+        "{0:?} is not a sidecar's URL; it must start with http://, as in http://127.0.0.1:8080"
+    )]
     BadServer(String),
-    #[error("{0:?} is not a znode path: it starts with /, and no part is empty, . or ..")]
+    #[error(
+        "{0:?} is not a znode path, which starts with /, holds no control character, \
+         and has no part that is empty, `.` or `..`"
+    )]
     BadPath(String),
     #[error("cannot reach {server}")]
     Unreachable { server: Url, source: reqwest::Error },
@@ -60,7 +65,8 @@ impl Client {
     /// The shard that holds `path`, whether or not the znode exists.
     pub async fn placement(&self, path: &str) -> Result<Placement, Error> {
         // A URL would lose these parts, and so name another znode.
-        let survives = |part: &str| !matches!(part, "" | "." | "..");
+        let survives =
+            |part: &str| !matches!(part, "" | "." | "..") && !part.contains(char::is_control);
         match path.strip_prefix('/') {
             Some(rest) if rest.is_empty() || rest.split('/').all(survives) => {
                 self.get(["where"].into_iter().chain(rest.split('/'))).await

@@ -1,6 +1,6 @@
 //! A host and a port, as they are written on the command line.
 
-use std::net::{Ipv6Addr, SocketAddr, ToSocketAddrs};
+use std::net::{Ipv6Addr, SocketAddr, ToSocketAddrs, UdpSocket};
 use std::{fmt, io};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,6 +32,14 @@ impl Endpoint {
     pub fn resolve(&self) -> io::Result<Vec<SocketAddr>> {
         (self.host.as_str(), self.port).to_socket_addrs().map(Iterator::collect)
     }
+}
+
+/// A socket on a port of its own that hears only `server`.
+pub fn connect(server: SocketAddr) -> io::Result<UdpSocket> {
+    let any = if server.is_ipv4() { [0u8; 4].into() } else { [0u8; 16].into() };
+    let socket = UdpSocket::bind(SocketAddr::new(any, 0))?;
+    socket.connect(server)?;
+    Ok(socket)
 }
 
 impl fmt::Display for Endpoint {

@@ -8,7 +8,7 @@ pub enum Error {
     #[error("cannot use {flag} {value}: {cause}")]
     Flag { flag: &'static str, value: String, cause: io::Error },
     #[error(
-        "name a time source: --ntp, or for the cluster's own clock \
+        "name a time source: --ntp, --chrony or --ptp, or for the cluster's own clock \
          --clock-peers, --clock-listen and --clock-key-file"
     )]
     NoSource,

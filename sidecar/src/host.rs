@@ -1,6 +1,6 @@
 //! Readings of this host's clocks.
 
-use rustix::time::{ClockId, clock_gettime};
+use rustix::time::{ClockId, Timespec, clock_gettime};
 use truetime::RawInstant;
 
 pub const NANOS_PER_SECOND: i64 = 1_000_000_000;
@@ -46,6 +46,9 @@ impl SuspendWatch {
 }
 
 fn read(clock: ClockId) -> i64 {
-    let reading = clock_gettime(clock);
+    as_nanos(clock_gettime(clock))
+}
+
+pub fn as_nanos(reading: Timespec) -> i64 {
     reading.tv_sec * NANOS_PER_SECOND + reading.tv_nsec
 }

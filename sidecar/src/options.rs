@@ -7,8 +7,10 @@ use std::time::Duration;
 use truetime::parse_duration;
 
 use crate::endpoint::Endpoint;
+use crate::utc::Daemon;
 
 const NTP_PORT: u16 = 123;
+const CHRONY_PORT: u16 = 323;
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Options {
@@ -50,12 +52,31 @@ pub struct Options {
     /// How often to ask each NTP server [default: 16s; 1s at a loopback or link-local address]
     #[arg(long, value_name = "D", value_parser = parse_poll, requires = "ntp")]
     pub(crate) ntp_poll: Option<Duration>,
+    /// Take UTC from this host's chronyd: its command port, or the path of its socket
+    #[arg(long, value_name = "HOST[:PORT]|/PATH", value_parser = parse_chrony)]
+    pub(crate) chrony: Option<Daemon>,
+    /// Take UTC from this host's ptp4l: the path of its management socket
+    #[arg(long, value_name = "PATH")]
+    pub(crate) ptp: Option<PathBuf>,
+    /// The domain number that ptp4l runs in
+    #[arg(long, value_name = "N", default_value_t = 0, requires = "ptp")]
+    pub(crate) ptp_domain: u8,
+    /// The hardware clock that ptp4l steers, such as /dev/ptp0; not for software timestamps
+    #[arg(long, value_name = "PATH", requires = "ptp")]
+    pub(crate) ptp_device: Option<PathBuf>,
     /// Widen each end of the interval by this much
     #[arg(long, value_name = "D", default_value = "0s", value_parser = parse_uncertainty)]
     pub(crate) extra_uncertainty: Duration,
     /// With more than this between the interval's middle and its ends, there is no time
     #[arg(long, value_name = "D", default_value = "250ms", value_parser = parse_uncertainty)]
     pub(crate) max_uncertainty: Duration,
+}
+
+fn parse_chrony(text: &str) -> Result<Daemon, String> {
+    if text.starts_with('/') {
+        return Ok(Daemon::Unix(text.into()));
+    }
+    Endpoint::parse(text, Some(CHRONY_PORT)).map(Daemon::Udp)
 }
 
 fn parse_poll(text: &str) -> Result<Duration, String> {

@@ -19,7 +19,7 @@ pub fn ascending(values: impl Iterator<Item = i64>) -> Vec<i64> {
     values
 }
 
-pub fn exactly(time: i64) -> Interval {
+pub const fn exactly(time: i64) -> Interval {
     Interval { earliest: time, latest: time }
 }
 

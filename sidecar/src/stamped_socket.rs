@@ -31,22 +31,13 @@ pub struct Datagram {
 }
 
 impl StampedSocket {
-    pub fn bind(address: SocketAddr) -> io::Result<Self> {
+    pub fn new(socket: UdpSocket) -> io::Result<Self> {
         let drained = Now::read();
-        let socket = UdpSocket::bind(address)?;
         socket.set_nonblocking(true)?;
         if let Err(error) = setsockopt(&socket, sockopt::ReceiveTimestampns, &true) {
             tracing::debug!(%error, "the kernel does not stamp datagrams");
         }
         Ok(Self { socket, drained })
-    }
-
-    /// A socket on a port of its own that hears only `server`.
-    pub fn connect(server: SocketAddr) -> io::Result<Self> {
-        let any = if server.is_ipv4() { [0u8; 4].into() } else { [0u8; 16].into() };
-        let stamped = Self::bind(SocketAddr::new(any, 0))?;
-        stamped.socket.connect(server)?;
-        Ok(stamped)
     }
 
     pub fn send_to(&self, bytes: &[u8], address: SocketAddr) -> io::Result<()> {

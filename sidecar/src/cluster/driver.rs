@@ -1,6 +1,6 @@
 //! Runs the clock on a thread that waits only for its socket: never for the disk or for DNS.
 
-use std::net::SocketAddr;
+use std::net::{SocketAddr, UdpSocket};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 use std::time::Duration;
@@ -47,7 +47,9 @@ impl Driver {
             return Err(Error::Peers { index, clocks });
         }
         let key = crate::read_secret("--clock-key-file", key_file, MIN_KEY_BYTES)?;
-        let socket = StampedSocket::bind(listen).map_err(Error::at("--clock-listen", listen))?;
+        let socket = UdpSocket::bind(listen)
+            .and_then(StampedSocket::new)
+            .map_err(Error::at("--clock-listen", listen))?;
         let (mark, file) = MarkFile::open(&options.state_dir)
             .and_then(|file| Ok((file.load()?, file)))
             .map_err(Error::at("--state-dir", options.state_dir.display()))?;

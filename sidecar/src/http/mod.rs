@@ -4,6 +4,8 @@ mod listener;
 mod metrics;
 mod problem;
 mod routes;
+#[cfg(test)]
+mod tests;
 
 use std::sync::{Arc, Mutex};
 

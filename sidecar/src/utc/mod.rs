@@ -1,17 +1,21 @@
 //! UTC from outside sources. Each has a thread that polls it, and one more counts their votes.
 
+mod chrony;
+mod daemon;
 mod leap;
 mod ntp;
+mod ptp;
 mod votes;
 
 use std::sync::mpsc::{self, Sender};
 use std::time::Duration;
 use std::{io, thread};
 
-use truetime::{Anchor, RawInstant};
+use truetime::{Anchor, Interval, RawInstant};
 
 use crate::publisher::Publisher;
 use crate::{Error, Options};
+pub use daemon::Daemon;
 use votes::Votes;
 
 /// How far this host's raw clock may run from UTC.
@@ -19,6 +23,9 @@ const DRIFT_PPM: u32 = 200;
 const REPUBLISH: Duration = Duration::from_millis(500);
 const REPLY_TIMEOUT: Duration = Duration::from_secs(1);
 const FIRST_RETRY: Duration = Duration::from_secs(2);
+/// The reference id of an NTP daemon that follows only its own crystal.
+const FREE_RUNNING: [u8; 4] = [127, 127, 1, 1];
+const FREE_RUNNING_REASON: &str = "runs free on its own clock, so its error is unknown";
 
 /// One way to ask for UTC.
 pub trait Probe: Send {
@@ -33,6 +40,19 @@ pub struct Sample {
     pub anchor: Anchor,
     /// The source announces a leap second.
     pub leap: bool,
+}
+
+impl Sample {
+    /// From a reading of a clock that a daemon steers: what to add to it for UTC, how wrong the
+    /// daemon says that can be, and how many nanoseconds ago the daemon last heard its own source.
+    fn of_steered(clock: Anchor, correction: i64, error: Duration, age: i64, leap: bool) -> Self {
+        let Interval { earliest, latest } = clock.interval;
+        let (earliest, latest) =
+            (earliest.saturating_add(correction), latest.saturating_add(correction));
+        let drift = Duration::from_nanos(age.unsigned_abs()) * DRIFT_PPM / 1_000_000;
+        let interval = Interval { earliest, latest }.widened(error.saturating_add(drift));
+        Self { anchor: Anchor { interval, ..clock }, leap }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -63,6 +83,13 @@ pub fn probes(options: &Options) -> Result<Vec<Box<dyn Probe>>, Error> {
     let mut probes: Vec<Box<dyn Probe>> = Vec::new();
     for server in &options.ntp {
         probes.push(Box::new(ntp::Server::new(server.clone(), options.ntp_poll)));
+    }
+    if let Some(daemon) = &options.chrony {
+        probes.push(Box::new(chrony::Chronyd(daemon.clone())));
+    }
+    if let Some(socket) = &options.ptp {
+        let device = options.ptp_device.as_deref();
+        probes.push(Box::new(ptp::Ptp4l::new(socket.clone(), options.ptp_domain, device)?));
     }
     let mut names = std::collections::BTreeSet::new();
     match probes.iter().find_map(|probe| names.replace(probe.name())) {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use sntpc::{KissOfDeathCode, NtpResult};
 use truetime::{Anchor, RawInstant};
 
-use super::{DRIFT_PPM, Failure, Probe, REPLY_TIMEOUT, Sample};
+use super::{DRIFT_PPM, FREE_RUNNING, FREE_RUNNING_REASON, Failure, Probe, REPLY_TIMEOUT, Sample};
 use crate::endpoint::Endpoint;
 use crate::exchange::{self, Exchange};
 use crate::host::{NANOS_PER_SECOND, Now};
@@ -20,9 +20,6 @@ const NEARBY_POLL: Duration = Duration::from_secs(1);
 const MAX_POLL: Duration = Duration::from_secs(512);
 const MAX_ROOT_DISTANCE: Duration = Duration::from_millis(1500);
 const MAX_REFERENCE_AGE: Duration = Duration::from_secs(24 * 3600);
-/// The reference id of a server that follows only its own crystal.
-pub const FREE_RUNNING: [u8; 4] = [127, 127, 1, 1];
-pub const FREE_RUNNING_REASON: &str = "runs free on its own clock, so its error is unknown";
 
 pub struct Server {
     endpoint: Endpoint,
@@ -81,7 +78,7 @@ impl Probe for Server {
         std::thread::sleep(self.not_before.since(RawInstant::now()));
         let address = self.address.take().map_or_else(|| self.next_address(), Ok)?;
         // A new port and a random origin make it hard to forge a reply without seeing the request.
-        let mut socket = StampedSocket::connect(address)?;
+        let mut socket = StampedSocket::new(crate::endpoint::connect(address)?)?;
         let noise = rand::random_range(0..3600 * NANOS_PER_SECOND);
         let now = Now::read();
         let (exchange, request) = Exchange::begin(now.raw, now.time_of_day + noise);

@@ -94,3 +94,86 @@ fn agree(intervals: &[Interval], sources: usize) -> Result<Interval, String> {
         Err("the sources disagree, and no majority outvotes the rest".into())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use rand::rngs::StdRng;
+    use rand::{Rng, SeedableRng};
+
+    use super::*;
+    use crate::host::NANOS_PER_SECOND as SECOND;
+
+    /// 2027-01-01T00:00:00Z. In these tests the raw clock counts UTC as if nothing leapt.
+    const NEW_YEAR: i64 = 1_798_761_600 * SECOND;
+
+    fn votes(sources: usize) -> Votes {
+        Votes::new((0..sources).map(|index| index.to_string()))
+    }
+
+    fn sample(at: i64, earliest: i64, latest: i64, leap: bool) -> Result<Sample, Failure> {
+        let interval = Interval { earliest: at + earliest, latest: at + latest };
+        let anchor = Anchor { at: RawInstant::from_nanos(at), interval, drift_ppm: DRIFT_PPM };
+        Ok(Sample { anchor, leap })
+    }
+
+    fn interval(votes: &Votes, now: i64) -> Result<Interval, String> {
+        votes.count(RawInstant::from_nanos(now)).0.map(|bound| bound.anchor.interval)
+    }
+
+    #[test]
+    fn a_false_minority_never_cuts_the_true_time_out() {
+        let mut random = StdRng::seed_from_u64(0);
+        for _ in 0..5_000 {
+            let sources = random.random_range(1..=7);
+            let (mut votes, mut all_answer) = (votes(sources), true);
+            for index in 0..sources {
+                let lie = if index < (sources - 1) / 2 { random.random_range(-90..90) } else { 0 };
+                let (below, above) = (random.random_range(0..50), random.random_range(0..50));
+                if random.random_bool(0.8) {
+                    votes.record(index, sample(0, lie - below, lie + above, false));
+                } else {
+                    all_answer = false;
+                }
+            }
+            match interval(&votes, 0) {
+                Ok(Interval { earliest, latest }) => assert!(earliest <= 0 && 0 <= latest),
+                Err(why) => assert!(!all_answer, "{why}"),
+            }
+        }
+    }
+
+    #[test]
+    fn two_sources_that_disagree_give_nothing() {
+        for sources in [2, 3] {
+            let mut votes = votes(sources);
+            votes.record(0, sample(0, 0, 1, false));
+            votes.record(1, sample(0, 5, 6, false));
+            assert!(interval(&votes, 0).unwrap_err().contains("disagree"));
+        }
+    }
+
+    #[test]
+    fn a_stale_source_widens_and_then_counts_no_more() {
+        let mut votes = votes(1);
+        votes.record(0, sample(0, 0, 0, false));
+        votes.record(0, Err("does not answer".into()));
+        assert_eq!(interval(&votes, 10 * SECOND).unwrap().width(), Duration::from_millis(4));
+        assert_eq!(votes.count(RawInstant::from_nanos(0)).1[0].state, SourceState::Stale);
+        assert!(interval(&votes, truetime::nanos(MAX_AGE)).is_err());
+    }
+
+    #[test]
+    fn an_announced_leap_widens_every_page_that_reaches_midnight_until_a_later_sample() {
+        let mut votes = votes(1);
+        let wide = |votes: &Votes, now| interval(votes, now).unwrap().uncertainty().as_secs() >= 1;
+        votes.record(0, sample(NEW_YEAR - 20 * SECOND, 0, 0, true));
+        assert!(!wide(&votes, NEW_YEAR - 7 * SECOND));
+        assert!(wide(&votes, NEW_YEAR - 6 * SECOND));
+        assert!(wide(&votes, NEW_YEAR + 9 * SECOND));
+        votes.record(0, sample(NEW_YEAR + 9 * SECOND, -SECOND, -SECOND, false));
+        assert_eq!(
+            interval(&votes, NEW_YEAR + 9 * SECOND),
+            Ok(quorum::exactly(NEW_YEAR + 8 * SECOND))
+        );
+    }
+}
