@@ -35,6 +35,8 @@ enum Command {
     Dev(Box<dev::Options>),
     /// Load any server that speaks the ZooKeeper protocol, and report throughput and latency
     Bench(bench::Options),
+    /// Run one node of a cluster, which serves ZooKeeper clients
+    Node(Box<truekeeper_node::Options>),
     /// Run the process beside a node that bounds the time and serves HTTP
     Sidecar(Box<truekeeper_sidecar::Options>),
     /// Run the Kubernetes operator
@@ -63,6 +65,7 @@ fn run(cli: Cli) -> anyhow::Result<()> {
     match cli.command {
         Command::Dev(options) => dev::run(*options, &cli.log),
         Command::Bench(options) => bench::run(options),
+        Command::Node(options) => Ok(truekeeper_node::run(*options)?),
         Command::Sidecar(options) => Ok(truekeeper_sidecar::run(*options)?),
         Command::Operator(options) => Ok(truekeeper_operator::run(options)?),
         Command::Ask(command) => commands::run(command),

@@ -25,8 +25,13 @@ impl Credentials {
         for certificate in read(folder, CA_FILE, certificates)? {
             roots.add(certificate)?;
         }
+        Ok(Self { roots: Arc::new(roots), ..Self::load_without_ca(folder)? })
+    }
+
+    /// Reads `tls.crt` and `tls.key`, for a holder that verifies nobody.
+    pub fn load_without_ca(folder: &Path) -> Result<Self, Error> {
         Ok(Self {
-            roots: Arc::new(roots),
+            roots: Arc::new(RootCertStore::empty()),
             chain: read(folder, CERTIFICATE_FILE, certificates)?,
             key: read(folder, KEY_FILE, |path| PrivateKeyDer::from_pem_file(path))?,
         })
@@ -41,6 +46,12 @@ impl Credentials {
     pub fn mutual_server(&self) -> Result<ServerConfig, Error> {
         let verifier = WebPkiClientVerifier::builder_with_provider(self.roots.clone(), provider());
         self.server_with(verifier.build()?)
+    }
+
+    /// For a server that also admits clients with no certificate.
+    pub fn optionally_mutual_server(&self) -> Result<ServerConfig, Error> {
+        let verifier = WebPkiClientVerifier::builder_with_provider(self.roots.clone(), provider());
+        self.server_with(verifier.allow_unauthenticated().build()?)
     }
 
     /// For a client that shows its certificate.

@@ -1,0 +1,186 @@
+//! Drives the core: gives it the time, carries out its duties and wakes its connections.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::future::poll_fn;
+use std::rc::Rc;
+use std::task::Waker;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use tokio::sync::Notify;
+use tokio::time::{Instant, MissedTickBehavior};
+use truekeeper_core::{ConnectionId, Core, Duty, FormatError, Now, Security, Settings, TICK};
+use truekeeper_raft::{Formed, GroupStatus, Replication};
+
+use crate::machine::Replicated;
+use crate::metrics::Metrics;
+use crate::{Clock, Error};
+
+/// After this long without the time, clients are better off on another node.
+const CLOCK_PATIENCE: Duration = Duration::from_secs(1);
+
+pub struct Node {
+    pub(crate) core: RefCell<Core>,
+    pub(crate) metrics: Metrics,
+    /// The task of each open connection.
+    pub(crate) connections: RefCell<HashMap<ConnectionId, Waker>>,
+    pub(crate) started: Instant,
+    /// Set when the log holds what this release cannot read. Nothing is applied after that.
+    pub(crate) unreadable: RefCell<Option<FormatError>>,
+    clock: Box<dyn Clock>,
+    clock_faults: Cell<u64>,
+    replication: OnceCell<Replication>,
+    stirred: Notify,
+}
+
+impl Node {
+    /// Recovers the shards. [`Self::drive`] must then run for as long as the node lives.
+    pub async fn start(
+        formed: Formed,
+        settings: Settings,
+        clock: impl Clock + 'static,
+    ) -> Result<Rc<Self>, Error> {
+        let (started, shards) = (Instant::now(), settings.placement.shard_count());
+        let node = Rc::new(Self {
+            core: Core::new(settings, &Now { instant: started.into_std(), interval: None }).into(),
+            metrics: Metrics::new(),
+            connections: RefCell::default(),
+            started,
+            unreadable: RefCell::default(),
+            clock: Box::new(clock),
+            clock_faults: Cell::new(0),
+            replication: OnceCell::new(),
+            stirred: Notify::new(),
+        });
+        let replication = formed.start(shards, Rc::new(Replicated(Rc::downgrade(&node)))).await?;
+        node.replication.get_or_init(|| replication);
+        Ok(node)
+    }
+
+    pub fn replication(&self) -> &Replication {
+        self.replication.get().expect("a node is handed out once it has started")
+    }
+
+    pub fn core(&self) -> std::cell::Ref<'_, Core> {
+        self.core.borrow()
+    }
+
+    pub fn set_security(&self, security: Security) {
+        self.core.borrow_mut().set_security(security);
+    }
+
+    /// Calls the core with the present time, and has the duties that follow carried out soon.
+    pub(crate) fn with_core<T>(&self, call: impl FnOnce(&mut Core, &Now) -> T) -> T {
+        self.stirred.notify_one();
+        let mut core = self.core.borrow_mut();
+        let now = self.read_clocks(&mut core);
+        call(&mut core, &now)
+    }
+
+    fn read_clocks(&self, core: &mut Core) -> Now {
+        let interval = self.clock.interval().ok();
+        if self.clock_faults.replace(self.clock.faults()) != self.clock.faults() {
+            tracing::warn!("the time jumped, or this machine was paused; closing all connections");
+            core.abort_all("the time jumped");
+        }
+        Now { instant: Instant::now().into_std(), interval }
+    }
+
+    /// Why the node cannot serve every path.
+    pub(crate) fn obstacle(&self, groups: &[GroupStatus]) -> Option<String> {
+        let leaderless = groups.iter().find(|group| group.leader.is_none());
+        let leaderless = leaderless.map(|group| format!("shard {} has no leader", group.group));
+        self.clock.interval().err().map(|why| why.to_string()).or(leaderless)
+    }
+
+    /// An election on some shards is over sooner than a client would find another node.
+    pub(crate) fn takes_clients(&self) -> bool {
+        let core = self.core.borrow();
+        self.clock.interval().is_ok()
+            && core.placement().shards().any(|shard| core.leader(shard).is_some())
+    }
+
+    /// Runs until the node cannot go on.
+    pub async fn drive(self: &Rc<Self>) -> Error {
+        tokio::select! {
+            biased;
+            unreadable = self.serve_core() => unreadable.into(),
+            error = self.replication().failed() => error.into(),
+        }
+    }
+
+    async fn serve_core(self: &Rc<Self>) -> FormatError {
+        let mut ticks = tokio::time::interval(TICK);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut timeless_since = None;
+        loop {
+            tokio::select! {
+                biased;
+                _ = ticks.tick() => {
+                    self.watch_clock(&mut timeless_since);
+                    self.with_core(Core::tick);
+                }
+                () = poll_fn(|cx| self.clock.poll_alarm(cx)) => {}
+                () = self.stirred.notified() => {}
+            }
+            if let Some(error) = self.unreadable.take() {
+                return error;
+            }
+            self.advance();
+        }
+    }
+
+    fn watch_clock(&self, timeless_since: &mut Option<Instant>) {
+        match (self.clock.interval(), *timeless_since) {
+            (Ok(_), None) => {}
+            (Ok(_), Some(_)) => {
+                tracing::info!("the time is bounded");
+                *timeless_since = None;
+                self.replication().set_eligible(true);
+            }
+            (Err(why), None) => {
+                tracing::warn!("not serving: {why}");
+                *timeless_since = Some(Instant::now());
+                self.replication().set_eligible(false);
+            }
+            (Err(_), Some(since)) if since.elapsed() > CLOCK_PATIENCE => {
+                self.core.borrow_mut().abort_all("the time has no bound");
+            }
+            (Err(_), Some(_)) => {}
+        }
+    }
+
+    fn advance(self: &Rc<Self>) {
+        let mut core = self.core.borrow_mut();
+        let now = self.read_clocks(&mut core);
+        core.advance(&now);
+        if let Some(wait) = core.commit_wait(&now) {
+            self.clock.set_alarm(wait);
+        }
+        for duty in core.take_duties() {
+            match duty {
+                Duty::Propose(shard, entry) => self.replication().propose(shard.0, entry),
+                Duty::Send(peer, message) => self.replication().send(peer.0, message),
+                Duty::CheckLeadership { shard, ticket } => {
+                    let node = self.clone();
+                    tokio::task::spawn_local(async move {
+                        let term = node.replication().confirm_leadership(shard.0).await;
+                        node.with_core(|core, now| {
+                            core.leadership_checked(shard, ticket, term, now)
+                        });
+                    });
+                }
+            }
+        }
+        let mut connections = self.connections.borrow_mut();
+        core.take_aborted().filter_map(|id| connections.remove(&id)).for_each(Waker::wake);
+        core.take_woken().filter_map(|id| connections.get(&id)).for_each(Waker::wake_by_ref);
+        self.metrics.observe_commit_waits(&mut core.traffic().commit_waits);
+    }
+
+    /// Sends the clients elsewhere and hands over the leaderships.
+    pub async fn shut_down(&self) {
+        self.with_core(|core, _| core.abort_all("the node is stopping"));
+        self.replication().shut_down().await;
+    }
+}
