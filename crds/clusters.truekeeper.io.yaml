@@ -190,6 +190,7 @@ spec:
                     items:
                       pattern: ^(ruok|isro|srvr|mntr|conf|envi|wchs|stat|cons)$
                       type: string
+                    minItems: 1
                     type: array
                     x-kubernetes-list-type: set
                   maxFrameBytes:
@@ -197,7 +198,7 @@ spec:
                       The largest request in bytes, as ZooKeeper's `jute.maxbuffer`. Left out, it is
                       1048575.
                     format: int32
-                    maximum: 67108864.0
+                    maximum: 8388608.0
                     minimum: 1024.0
                     type: integer
                   plaintext:

@@ -22,6 +22,11 @@ def http_get(connection, path):
     return json.load(response)
 
 
+def ask(apps, path):
+    with apps.reach("demo", 8080) as address:
+        return http_get(http.client.HTTPConnection(address, timeout=10), path)
+
+
 def assert_accounts_are_intact(apps):
     with apps.zookeeper("demo") as client:
         client.sync("/")
@@ -48,10 +53,7 @@ def test_a_client_commits_across_shards_through_the_service(apps):
         assert transaction.commit() == ACCOUNTS
         assert len({client.exists(path).czxid for path in ACCOUNTS}) == 1
 
-    with apps.reach("demo", 8080) as address:
-        connection = http.client.HTTPConnection(address, timeout=10)
-        shards = {http_get(connection, f"/v1/where{path}")["shard"] for path in ACCOUNTS}
-    assert len(shards) > 1
+    assert len({ask(apps, f"/v1/where{path}")["shard"] for path in ACCOUNTS}) > 1
 
 
 def test_https_is_trusted_under_the_name_of_the_service(apps):
@@ -75,6 +77,13 @@ def test_the_data_outlives_the_deletion_of_all_pods(apps):
     print(f"all nodes serve {time.monotonic() - start:.1f} s after the deletion")
 
     assert old.isdisjoint(pod["metadata"]["uid"] for pod in apps.pods("demo"))
+    assert_accounts_are_intact(apps)
+
+
+def test_a_node_whose_volume_is_deleted_catches_up(apps):
+    apps.kubectl("delete", "pvc/data-demo-0", "pod/demo-0")
+    apps.wait_for_reason("demo", "Degraded", "Healthy")
+    wait_for("every shard's third voter", lambda: not ask(apps, "/v1/status")["degraded"])
     assert_accounts_are_intact(apps)
 
 

@@ -28,11 +28,12 @@ pub struct Clients {
     pub enforce_quota: bool,
     /// The largest request in bytes, as ZooKeeper's `jute.maxbuffer`. Left out, it is 1048575.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(range(min = 1024, max = 67_108_864))]
+    #[schemars(range(min = 1024, max = 8_388_608))]
     pub max_frame_bytes: Option<i32>,
     /// The four-letter words to answer. Left out, they are all but `stat` and `cons`, which list
     /// clients.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1))]
     #[schemars(inner(regex(pattern = "^(ruok|isro|srvr|mntr|conf|envi|wchs|stat|cons)$")))]
     #[schemars(extend("x-kubernetes-list-type" = "set"))]
     pub four_letter_words: Option<Vec<String>>,
