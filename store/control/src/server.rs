@@ -33,8 +33,7 @@ pub fn serve<H: Fn(Request) -> Response>(
     run_dir: &Path,
     handler: H,
 ) -> Result<impl Future<Output = Infallible> + use<H>, ServeError> {
-    let listener = bind(run_dir)
-        .map_err(|cause| ServeError { path: run_dir.join(socket::FILE_NAME), cause })?;
+    let listener = listen(run_dir, socket::FILE_NAME)?;
     Ok(async move {
         let mut connections = FuturesUnordered::new();
         loop {
@@ -54,18 +53,23 @@ pub fn serve<H: Fn(Request) -> Response>(
     })
 }
 
+/// Binds a socket in `run_dir` that only this user can connect to, in place of any earlier one.
+pub fn listen(run_dir: &Path, name: &str) -> Result<UnixListener, ServeError> {
+    bind(run_dir, name).map_err(|cause| ServeError { path: run_dir.join(name), cause })
+}
+
 /// The socket gets its name only once it has its mode.
-fn bind(run_dir: &Path) -> io::Result<UnixListener> {
+fn bind(run_dir: &Path, name: &str) -> io::Result<UnixListener> {
     fs::create_dir_all(run_dir)?;
     let run_dir = RunDir::open(run_dir)?;
-    let staged = run_dir.path_of("node.sock.new");
+    let staged = run_dir.path_of(&format!("{name}.new"));
     match fs::remove_file(&staged) {
         Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
         _ => {}
     }
     let listener = UnixListener::bind(&staged)?;
     fs::set_permissions(&staged, Permissions::from_mode(0o600))?;
-    fs::rename(&staged, run_dir.path_of(socket::FILE_NAME))?;
+    fs::rename(&staged, run_dir.path_of(name))?;
     Ok(listener)
 }
 

@@ -47,7 +47,6 @@ use router::Router;
 use shard::{Effects, Entry, Shard};
 
 pub const TICK: Duration = Duration::from_millis(50);
-const HISTORY_AGE: Duration = Duration::from_secs(15 * 60);
 
 pub struct Settings {
     pub node: NodeId,
@@ -80,6 +79,7 @@ pub struct Core {
     effects: Effects,
     hash_seed: u64,
     history_bytes: usize,
+    history_age: Duration,
 }
 
 impl Core {
@@ -98,8 +98,14 @@ impl Core {
             effects: Effects::default(),
             hash_seed,
             history_bytes: history_bytes / usize::from(placement.shard_count()),
+            history_age: Duration::MAX,
             placement,
         }
+    }
+
+    /// How long old versions are kept, as far as their memory allows.
+    pub fn set_history_age(&mut self, age: Duration) {
+        self.history_age = age;
     }
 
     fn with_gateway<T>(
@@ -137,7 +143,9 @@ impl Core {
             if let Some(leader) = leading {
                 leader.tick(shard, &self.placement, &mut self.router, now);
             }
-            shard.tree.trim(now.past().unwrap_or_default().minus(HISTORY_AGE), self.history_bytes);
+            shard
+                .tree
+                .trim(now.past().unwrap_or_default().minus(self.history_age), self.history_bytes);
         }
         self.router.tick(&self.replicas, now);
     }
@@ -160,6 +168,11 @@ impl Core {
 
     pub fn open(&mut self, peer: Peer, now: &Now) -> ConnectionId {
         self.gateway.open(peer, now)
+    }
+
+    /// Such a connection may make the calls in which it speaks for other clients.
+    pub fn open_for_sidecar(&mut self, now: &Now) -> ConnectionId {
+        self.gateway.open_for_sidecar(now)
     }
 
     pub fn close(&mut self, connection: ConnectionId) {

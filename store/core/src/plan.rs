@@ -14,6 +14,8 @@ use crate::{Placement, ShardId, Timestamp, keeper, path};
 const MAX_TTL: i64 = (1 << 40) - 1;
 /// The `auth` scheme and recursive removals make a request grow. This bounds the growth.
 const MAX_EXPANSION_BYTES: usize = 4 << 20;
+/// In one transaction. Each can add a whole znode to the reply.
+const MAX_READS: usize = 128;
 
 pub(crate) struct Plan {
     pub fence: Option<Fence>,
@@ -95,15 +97,15 @@ fn sides(placement: &Placement, path: &str) -> (ShardId, Option<ShardId>) {
 pub(crate) struct Planner<'a> {
     placement: &'a Placement,
     identities: &'a Identities,
-    fence: Fence,
     plan: Plan,
     expansion: usize,
+    reads: usize,
 }
 
 impl<'a> Planner<'a> {
-    pub fn new(placement: &'a Placement, identities: &'a Identities, fence: Fence) -> Self {
-        let plan = Plan::new(Some(fence), identities.caller().clone());
-        Self { placement, identities, fence, plan, expansion: 0 }
+    pub fn new(placement: &'a Placement, identities: &'a Identities, fence: Option<Fence>) -> Self {
+        let plan = Plan::new(fence, identities.caller().clone());
+        Self { placement, identities, plan, expansion: 0, reads: 0 }
     }
 
     /// Fails only if the first operation does. A later one must let those before it fail first.
@@ -185,6 +187,12 @@ impl<'a> Planner<'a> {
                 let (shard, target) = self.target(path, version)?;
                 self.plan.add(shard, op, Action::CheckAbsent(target));
             }
+            Request::GetData { path, .. } => {
+                let (shard, target) = self.target(path, -1)?;
+                self.reads += 1;
+                require(self.reads <= MAX_READS)?;
+                self.plan.add(shard, op, Action::Read(target));
+            }
             _ => return Err(ErrorCode::Unimplemented),
         }
         Ok(())
@@ -204,7 +212,11 @@ impl<'a> Planner<'a> {
         match (flags, ttl) {
             (0..=4, None) if opcode == CreateOp::Container => Ok(Lifetime::Container),
             (0 | 2 | 4, None) => Ok(Lifetime::Persistent),
-            (1 | 3, None) => Ok(Lifetime::Ephemeral(self.fence.session)),
+            (1 | 3, None) => self
+                .plan
+                .fence
+                .map(|fence| Lifetime::Ephemeral(fence.session))
+                .ok_or(ErrorCode::BadArguments),
             (5 | 6, Some(ttl @ 1..=MAX_TTL)) => Ok(Lifetime::Ttl(ttl as u64)),
             _ => Err(ErrorCode::BadArguments),
         }

@@ -37,8 +37,9 @@ impl Timestamp {
     }
 
     /// The start of the tick that holds this Unix time.
-    fn at(unix_nanos: i64) -> Self {
-        Self(((unix_nanos - EPOCH).max(0) >> TICK_BITS) << SHARD_BITS)
+    pub(crate) fn at(unix_nanos: i64) -> Self {
+        let ticks = unix_nanos.saturating_sub(EPOCH) >> TICK_BITS;
+        Self(ticks.clamp(0, i64::MAX >> SHARD_BITS) << SHARD_BITS)
     }
 
     fn unix_nanos(self) -> i64 {

@@ -42,6 +42,12 @@ pub struct Options {
     /// Stop serving while the time is more uncertain than this
     #[arg(long, value_name = "DURATION", default_value = "250ms", value_parser = truetime::parse_duration)]
     pub max_uncertainty: Duration,
+    /// How long old versions stay readable, as far as --history-mib allows
+    #[arg(long, value_name = "DURATION", default_value = "15m", value_parser = truetime::parse_duration)]
+    pub history: Duration,
+    /// The memory for old versions, in MiB
+    #[arg(long, value_name = "MIB", default_value_t = 32, value_parser = value_parser!(u32).range(1..))]
+    pub history_mib: u32,
     #[command(flatten)]
     pub clients: ClientOptions,
 }

@@ -16,7 +16,6 @@ use crate::port::Ports;
 use crate::{Error, Node, Options, control, security};
 
 const DEFAULT_SHARDS: u16 = 4;
-const HISTORY_BYTES: usize = 32 << 20;
 const RELOAD_PERIOD: Duration = Duration::from_secs(1);
 
 /// Runs until SIGTERM or SIGINT.
@@ -52,6 +51,7 @@ async fn serve(options: Rc<Options>) -> Result<(), Error> {
         () = stop() => return Ok(()),
     };
     node.set_security(security.clone());
+    node.core.borrow_mut().set_history_age(options.history);
     started.get_or_init(|| node.clone());
     tracing::info!(index = options.index, "started");
     let driven = node.clone();
@@ -90,7 +90,7 @@ async fn start(options: &Options, asked: Placement, disk: LocalDisk) -> Result<R
         node: NodeId(options.index),
         placement,
         seed: rand::random(),
-        history_bytes: HISTORY_BYTES,
+        history_bytes: (options.history_mib as usize) << 20,
         enforce_quota: options.clients.enforce_quota,
     };
     Node::start(

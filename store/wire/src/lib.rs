@@ -14,6 +14,7 @@ mod error_code;
 mod frame;
 mod jute;
 mod multi;
+pub mod native;
 pub mod opcode;
 mod records;
 mod reply;

@@ -23,7 +23,6 @@ pub(crate) const WRITES: &[i32] = &[
 pub(crate) const READS: &[i32] = &[GET_DATA, GET_CHILDREN, EXISTS, FILTERED_LIST];
 
 const CONTAINER_FLAGS: i32 = 4;
-const LARGEST_FLAGS: i32 = 6;
 /// Stands in a header for an opcode or error code that does not apply.
 const NONE: i32 = -1;
 
@@ -76,18 +75,25 @@ pub(crate) fn read_requests(
             return Err(refused);
         }
         let mut op = request_codec::read_body(input, opcode)?.ok_or(refused)?;
-        if let Request::Create { flags, opcode, .. } = &mut op {
-            if !(0..=LARGEST_FLAGS).contains(flags) {
-                return Err(Malformed::Invalid { field: "create mode", value: *flags });
-            }
-            // Only within a multi do the flags alone make a container.
-            if *flags == CONTAINER_FLAGS && matches!(opcode, CreateOp::Create | CreateOp::Create2) {
-                *opcode = CreateOp::Container;
-            }
+        if let Request::Create { flags, opcode, ttl, .. } = &mut op {
+            *opcode = create_op(*opcode, *flags)?;
+            ttl.take_if(|_| *opcode != CreateOp::Ttl);
         }
         ops.push(op);
     }
     Ok(ops)
+}
+
+/// Within a multi, the flags decide what kind of create an operation is.
+fn create_op(sent: CreateOp, flags: i32) -> Result<CreateOp, Malformed> {
+    match (sent, flags) {
+        (CreateOp::IfNotExists, 0..=6) => Ok(sent),
+        (_, CONTAINER_FLAGS) => Ok(CreateOp::Container),
+        (CreateOp::Ttl, 0..CONTAINER_FLAGS) => Ok(CreateOp::Create),
+        // The store judges a TTL create's other flags.
+        (CreateOp::Ttl, _) | (_, 0..CONTAINER_FLAGS) => Ok(sent),
+        _ => Err(Malformed::Invalid { field: "create mode", value: flags }),
+    }
 }
 
 pub(crate) fn write_requests(out: &mut BytesMut, ops: &[Request]) {

@@ -8,18 +8,29 @@ use crate::jute::{numbered, record};
 pub type Data = Option<Bytes>;
 
 /// A znode's metadata. Times are Unix milliseconds.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, minicbor::Encode, minicbor::Decode)]
 pub struct Stat {
+    #[n(0)]
     pub czxid: i64,
+    #[n(1)]
     pub mzxid: i64,
+    #[n(2)]
     pub ctime: i64,
+    #[n(3)]
     pub mtime: i64,
+    #[n(4)]
     pub version: i32,
+    #[n(5)]
     pub cversion: i32,
+    #[n(6)]
     pub aversion: i32,
+    #[n(7)]
     pub ephemeral_owner: i64,
+    #[n(8)]
     pub data_length: i32,
+    #[n(9)]
     pub num_children: i32,
+    #[n(10)]
     pub pzxid: i64,
 }
 

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rand::Rng;
-use ring::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
+use ring::digest::{SHA1_FOR_LEGACY_USE_ONLY, SHA256, digest};
 use truekeeper_wire::{Acl, ErrorCode, Identity};
 
 use super::acl::{self, AclList, Caller};
@@ -102,6 +102,22 @@ impl Identities {
             IP | X509 if self.holds(&[scheme]) => Ok(()),
             _ => Err(ErrorCode::AuthFailed),
         }
+    }
+
+    /// Takes `user:password` from HTTP, where it also stands in for SASL.
+    pub fn sign_in(&mut self, credentials: &[u8], security: &Security) -> Result<(), ErrorCode> {
+        self.authenticate(DIGEST, credentials, security)?;
+        let hash = |password: &str| digest(&SHA256, password.as_bytes());
+        let known = str::from_utf8(credentials).ok().and_then(|text| text.split_once(':')).filter(
+            |(user, password)| {
+                // Comparing hashes tells nothing of where the passwords differ.
+                security
+                    .sasl_users
+                    .get(*user)
+                    .is_some_and(|stored| hash(stored).as_ref() == hash(password).as_ref())
+            },
+        );
+        known.map_or(Ok(()), |(user, _)| self.add(SASL, user.into(), security))
     }
 
     /// Handles one round of SASL, and returns the token to send.

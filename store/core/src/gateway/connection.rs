@@ -8,6 +8,7 @@ use std::collections::VecDeque;
 use std::time::Instant;
 
 use bytes::BytesMut;
+use truekeeper_wire::native::Call;
 use truekeeper_wire::{
     ConnectRequest, ErrorCode, Reply, Request, RequestError, decode_request, encode_event,
     encode_reply,
@@ -43,6 +44,8 @@ pub(super) enum Task {
     Write(Plan, Shape),
     /// A read, with the floor that it took when it first ran and the shards that it spans.
     Read(Request, Timestamp, Vec<ShardId>),
+    /// With the time at which it first ran.
+    Call(Box<Call>, Option<Timestamp>),
     /// An answer that needs no tree.
     Answer(Result<Reply, ErrorCode>),
     UnknownOpcode,
@@ -96,6 +99,10 @@ pub(super) struct Connection {
     /// The serial number of the last change that gave it an event.
     pub last_event: u64,
     pub woken: bool,
+    /// It comes from the sidecar.
+    pub trusted: bool,
+    /// It started with a call in place of a handshake, so it may have no session.
+    pub begun: bool,
     life: Life,
 }
 
@@ -117,6 +124,8 @@ impl Connection {
             received: 0,
             last_event: 0,
             woken: false,
+            trusted: false,
+            begun: false,
             life: Life::Open,
         }
     }
@@ -162,7 +171,11 @@ impl Connection {
     pub fn receive(&mut self, frame: &[u8], now: &Now) {
         self.received += 1;
         self.session.iter_mut().for_each(|session| session.lease.hear(now.instant));
-        let (xid, task) = if self.received == 1 {
+        let call = if self.trusted { Call::decode(frame) } else { None };
+        self.begun |= self.received == 1 && matches!(call, Some((_, Call::Begin(_))));
+        let (xid, task) = if let Some((xid, call)) = call.filter(|_| self.begun) {
+            (xid, Task::Call(call.into(), None))
+        } else if self.received == 1 {
             match ConnectRequest::decode(frame) {
                 Ok(request) if request.protocol_version == 0 => (0, Task::Greet(request.into())),
                 _ => return self.abort("it speaks another protocol"),
@@ -211,10 +224,7 @@ impl Connection {
         shared: &mut Shared,
         cx: &mut Context,
     ) -> Option<Task> {
-        let task = match (task, &self.session) {
-            (Task::New(request), Some(session)) => self.plan(request, session.fence, shared, cx),
-            (task, _) => task,
-        };
+        let task = self.plan(task, shared, cx);
         match task {
             Task::Write(mut plan, shape) => {
                 if !self.clear_for(&mut plan, ticket, shared, cx) {
@@ -228,6 +238,7 @@ impl Connection {
             Task::Read(request, floor, scope) => {
                 return self.read(ticket, request, floor, scope, shared, cx);
             }
+            Task::Call(call, latest) => return self.call(ticket, call, latest, shared, cx),
             Task::Answer(answer) => {
                 self.answer(ticket, self.floor.zxid(), &answer);
                 if answer == Err(ErrorCode::SessionClosedRequireAuth) {
@@ -243,13 +254,30 @@ impl Connection {
     }
 
     /// Picks out the writes, and the requests that are refused whatever the tree holds.
-    fn plan(&self, request: Request, fence: Fence, shared: &Shared, cx: &Context) -> Task {
-        let open_to_all =
-            matches!(request, Request::Auth { .. } | Request::Sasl { .. } | Request::CloseSession);
-        if shared.security.require_auth && !open_to_all && !self.identities.is_verified() {
+    fn plan(&self, task: Task, shared: &Shared, cx: &Context) -> Task {
+        let needs_auth = match &task {
+            Task::New(Request::Auth { .. } | Request::Sasl { .. } | Request::CloseSession) => false,
+            Task::Call(call, _) => !matches!(**call, Call::Begin(_)),
+            Task::New(_) => true,
+            _ => return task,
+        };
+        if shared.security.require_auth && needs_auth && !self.identities.is_verified() {
             return Task::Answer(Err(ErrorCode::SessionClosedRequireAuth));
         }
+        let request = match task {
+            Task::New(request) => request,
+            Task::Call(call, latest) => match &*call {
+                Call::Transaction(operations) => match operations.requests() {
+                    Some(requests) => Request::Multi(requests),
+                    None => return Task::Answer(Err(ErrorCode::Marshalling)),
+                },
+                Call::Begin(_) if self.session.is_some() => return Task::UnknownOpcode,
+                _ => return Task::Call(call, latest),
+            },
+            _ => unreachable!("all other tasks have been planned"),
+        };
         let Some(shape) = Shape::of(&request) else { return Task::New(request) };
+        let fence = self.session.as_ref().map(|session| session.fence);
         let planner = Planner::new(cx.placement, &self.identities, fence);
         let planned = match request {
             Request::Multi(ops) => planner.plan(ops),
@@ -272,7 +300,6 @@ impl Connection {
         shared: &mut Shared,
         cx: &mut Context,
     ) -> Option<Task> {
-        let session = self.session.as_ref().expect("requests follow the handshake");
         let authenticated = match request {
             Request::Auth { scheme, credentials } => {
                 let credentials = credentials.unwrap_or_default();
@@ -288,7 +315,7 @@ impl Connection {
                 );
                 token.map(|token| Reply::Token(Some(token.into())))
             }
-            Request::CloseSession => {
+            Request::CloseSession if let Some(session) = &self.session => {
                 self.send(
                     Plan::close_session(session.fence, &session.joined),
                     ticket,
@@ -311,7 +338,8 @@ impl Connection {
                 return self.read(ticket, request, self.floor.max(latest), Vec::new(), shared, cx);
             }
             _ => {
-                let scope = reads::scope(&request, cx.placement, &session.joined);
+                let joined = self.session.as_ref().map_or(&[][..], |session| &session.joined);
+                let scope = reads::scope(&request, cx.placement, joined);
                 let applied = scope.iter().map(|&shard| cx.replicas[shard].shard.marks.last);
                 return self.read(
                     ticket,
@@ -348,7 +376,7 @@ impl Connection {
                 past: shared.past,
                 at: floor,
             },
-            session: self.session.as_ref().expect("requests follow the handshake").fence.session,
+            session: self.session.as_ref().map(|session| session.fence.session).unwrap_or_default(),
             caller: self.identities.caller(),
             watches: &mut self.watches,
             watchers: &mut shared.watchers,
@@ -375,7 +403,7 @@ impl Connection {
         None
     }
 
-    fn answer(&mut self, ticket: Ticket, zxid: i64, answer: &Result<Reply, ErrorCode>) {
+    pub fn answer(&mut self, ticket: Ticket, zxid: i64, answer: &Result<Reply, ErrorCode>) {
         self.reply(ticket, self.floor, CommitWait::NotAWrite, zxid, answer);
     }
 

@@ -128,7 +128,7 @@ impl Connection {
 }
 
 /// Takes the same time wherever they differ.
-fn is_same_secret(stored: &[u8], shown: &[u8; 16]) -> bool {
+pub(super) fn is_same_secret(stored: &[u8], shown: &[u8; 16]) -> bool {
     stored
         .try_into()
         .is_ok_and(|stored| u128::from_ne_bytes(stored) ^ u128::from_ne_bytes(*shown) == 0)

@@ -22,6 +22,11 @@ impl Lease {
         Self { timeout, confirmed: asked, heard: now, next_report: asked + timeout / 6 }
     }
 
+    /// For a connection that joins a session. It sends nothing before its first confirmed heartbeat.
+    pub fn unconfirmed(timeout: Duration, now: Instant) -> Self {
+        Self::new(timeout, now - timeout / 3, now)
+    }
+
     pub fn hear(&mut self, now: Instant) {
         self.heard = now;
     }

@@ -1,10 +1,12 @@
 //! Holds the clients' connections, and makes the shards look like one server to each.
 
+mod calls;
 mod connection;
 mod events;
 mod handshake;
 mod lease;
 mod output;
+mod past;
 mod quotas;
 mod reads;
 mod report;
@@ -156,6 +158,12 @@ impl Gateway {
         id
     }
 
+    pub fn open_for_sidecar(&mut self, now: &Now) -> ConnectionId {
+        let id = self.open(Peer { address: ([0; 4], 0).into(), subject: None }, now);
+        self.connections.entry(id).and_modify(|connection| connection.trusted = true);
+        id
+    }
+
     pub fn close(&mut self, id: ConnectionId, placement: &Placement) {
         let Some(mut connection) = self.connections.remove(&id) else { return };
         connection.watches.clear(&mut self.shared.watchers, placement);
@@ -287,7 +295,9 @@ impl Gateway {
                 Some(session) if session.lease.has_run_out(now.instant) => {
                     self.shared.abort(connection, "its session's heartbeats are not confirmed");
                 }
-                None if now.instant > connection.opened + HANDSHAKE_TIMEOUT => {
+                None if !connection.begun
+                    && now.instant > connection.opened + HANDSHAKE_TIMEOUT =>
+                {
                     self.shared.abort(connection, "it has no session");
                 }
                 _ => self.shared.report(connection, now),

@@ -33,9 +33,10 @@ pub(super) struct View<'a> {
 }
 
 pub(super) struct Found<'a> {
-    tree: &'a Tree,
-    slot: Slot,
+    pub tree: &'a Tree,
+    pub slot: Slot,
     at: Timestamp,
+    pub since: Timestamp,
     pub znode: &'a Znode,
 }
 
@@ -91,7 +92,13 @@ impl<'a> View<'a> {
             return Err(vec![Behind(shard, self.floor)]);
         }
         self.at = self.at.max(shown);
-        Ok(slot.zip(version.state.znode()).map(|(slot, znode)| Found { tree, slot, at, znode }))
+        Ok(slot.zip(version.state.znode()).map(|(slot, znode)| Found {
+            tree,
+            slot,
+            at,
+            since: version.since,
+            znode,
+        }))
     }
 
     /// How many znodes the subtree has, and how many bytes of data, at the settled floor.

@@ -71,6 +71,7 @@ fn reply_to(opcode: i32, value: Option<Value>) -> Reply {
             Reply::PathStat(path, stat)
         }
         Some(Value::Created(path, _)) => Reply::Path(path),
+        Some(Value::Read(data, stat)) => Reply::Data(data, stat),
         Some(Value::Changed(stat)) => Reply::Stat(stat),
         Some(Value::Cleared(_)) | None => Reply::Empty,
     }
@@ -89,13 +90,14 @@ impl Connection {
         if self.in_flight.back().is_some_and(|last| lane.is_none() || last.lane != lane) {
             return false;
         }
-        let session = self.session.as_ref().expect("requests follow the handshake");
-        let shards = plan.parts.iter().map(|(shard, _)| *shard);
-        let to_join: Vec<_> = shards.filter(|shard| !session.joined.contains(shard)).collect();
-        if !to_join.is_empty() {
-            let join = Plan::join(session.fence, &to_join);
-            self.send(join, Ticket { bytes: 0, ..ticket }, Purpose::Join(to_join), cx);
-            return false;
+        if let Some(session) = &self.session {
+            let shards = plan.parts.iter().map(|(shard, _)| *shard);
+            let to_join: Vec<_> = shards.filter(|shard| !session.joined.contains(shard)).collect();
+            if !to_join.is_empty() {
+                let join = Plan::join(session.fence, &to_join);
+                self.send(join, Ticket { bytes: 0, ..ticket }, Purpose::Join(to_join), cx);
+                return false;
+            }
         }
         let Some(quotas) = &mut shared.quotas else { return true };
         let counted = quotas.judge(plan, cx.placement, cx.replicas);
@@ -115,7 +117,9 @@ impl Connection {
         cx: &mut Context,
     ) {
         plan.floor = self.floor;
-        let lane = plan.lane().filter(|_| matches!(purpose, Purpose::Write(_)));
+        // Only the lock on a session keeps parked writes in order.
+        let lane =
+            plan.lane().filter(|_| plan.fence.is_some() && matches!(purpose, Purpose::Write(_)));
         self.in_flight.push_back(Flight { ticket, purpose, lane, floor: self.floor });
         cx.router.write(self.id, plan);
     }

@@ -99,7 +99,9 @@ impl Transaction {
         let mut values = Vec::new();
         for vote in self.votes {
             for (op, mut value) in vote.result.into_iter().flatten() {
-                if let Value::Created(_, stat) | Value::Changed(stat) = &mut value {
+                if let Value::Created(_, stat) | Value::Changed(stat) | Value::Read(_, stat) =
+                    &mut value
+                {
                     restamp(stat, vote.at, at);
                 }
                 values.push((op, value));

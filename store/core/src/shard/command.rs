@@ -177,6 +177,8 @@ pub(crate) enum Action {
     Refuse(#[n(0)] i32),
     #[n(8)]
     Session(#[n(0)] SessionAction),
+    #[n(9)]
+    Read(#[n(0)] Target),
 }
 
 #[derive(Clone, Debug, Encode, Decode)]

@@ -42,6 +42,7 @@ impl Execution<'_> {
                 Action::SetAcl(target, acl) => (Stage::Child, self.set_acl(target, acl)),
                 Action::Check(target) => (Stage::Child, self.check(target)),
                 Action::CheckAbsent(target) => (Stage::Child, self.check_absent(target)),
+                Action::Read(target) => (Stage::Child, self.read(target)),
                 Action::Clear(clear) => (Stage::Subtree, self.clear(clear)),
                 Action::Refuse(code) => (
                     Stage::Child,
@@ -208,6 +209,11 @@ impl Execution<'_> {
     fn check(&mut self, target: &Target) -> Ran {
         let (_, znode) = self.open(&target.path, Acl::READ)?;
         expect_version(target, znode.version).map(|()| None)
+    }
+
+    fn read(&mut self, target: &Target) -> Ran {
+        let (_, znode) = self.open(&target.path, Acl::READ)?;
+        Ok(Some(Value::Read(znode.data(), znode.stat())))
     }
 
     fn check_absent(&mut self, target: &Target) -> Ran {

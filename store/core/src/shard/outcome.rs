@@ -1,6 +1,6 @@
 //! What applying an entry tells the rest of the node.
 
-use truekeeper_wire::{ErrorCode, EventType, Stat};
+use truekeeper_wire::{Data, ErrorCode, EventType, Stat};
 
 use super::Verdict;
 use crate::access::AclList;
@@ -18,6 +18,7 @@ pub(crate) struct Outcome {
 pub(crate) enum Value {
     Created(String, Stat),
     Changed(Stat),
+    Read(Data, Stat),
     Cleared(u32),
 }
 

@@ -61,7 +61,12 @@ impl Execution<'_> {
         match action {
             SessionAction::Open(_) | SessionAction::Join => {}
             SessionAction::List(shards) => {
-                session.home.iter_mut().for_each(|home| home.shards.extend(shards));
+                // Two of the sidecar's connections may join a shard at once.
+                for home in session.home.iter_mut() {
+                    home.shards.extend(shards);
+                    home.shards.sort_unstable();
+                    home.shards.dedup();
+                }
             }
             SessionAction::Resume { timeout_millis, .. } => {
                 session.epoch += 1;

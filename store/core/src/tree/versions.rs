@@ -9,10 +9,21 @@ impl Tree {
     }
 
     /// From the newest to the oldest that is still known.
-    pub(super) fn versions(&self, slot: Slot) -> impl Iterator<Item = &Version> {
+    pub fn versions(&self, slot: Slot) -> impl Iterator<Item = &Version> {
         std::iter::successors(Some(&self.entry(slot).current), |version| {
             self.history.get(version.previous).map(|record| &record.before)
         })
+    }
+
+    /// As [`Self::versions`], without those that the same write replaced again.
+    pub fn steps(&self, slot: Slot) -> impl Iterator<Item = &Version> {
+        let mut newer = None;
+        self.versions(slot)
+            .filter(move |version| newer.replace(version.since) != Some(version.since))
+    }
+
+    pub fn changed_after(&self, at: Timestamp) -> impl Iterator<Item = Slot> {
+        self.history.replaced_after(at).map(|record| record.slot)
     }
 
     pub fn version_at(&self, slot: Option<Slot>, at: Timestamp) -> &Version {

@@ -34,10 +34,25 @@ pub async fn serve_client(
     input: BytesMut,
     max_frame: usize,
 ) -> io::Result<()> {
+    serve(node, stream, Some(peer), input, max_frame).await
+}
+
+/// `peer` is `None` for the sidecar, which speaks for others.
+pub(super) async fn serve(
+    node: &Node,
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    peer: Option<Peer>,
+    input: BytesMut,
+    max_frame: usize,
+) -> io::Result<()> {
     if !node.takes_clients() {
         return Ok(());
     }
-    let id = node.with_core(|core, now| core.open(peer, now));
+    let frame_limit = if peer.is_some() { MAX_HANDSHAKE_BYTES } else { max_frame };
+    let id = node.with_core(|core, now| match peer {
+        Some(peer) => core.open(peer, now),
+        None => core.open_for_sidecar(now),
+    });
     let waker = poll_fn(|cx| Poll::Ready(cx.waker().clone())).await;
     node.connections.borrow_mut().insert(id, waker);
     let mut client = Client {
@@ -46,7 +61,7 @@ pub async fn serve_client(
         input,
         output: BytesMut::new(),
         read_size: SMALL_READ,
-        frame_limit: MAX_HANDSHAKE_BYTES,
+        frame_limit,
         max_frame,
         starved: true,
         flow: Flow::Wait,

@@ -7,16 +7,17 @@ mod words;
 
 use std::cell::OnceCell;
 use std::io;
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::rc::Rc;
 use std::time::Duration;
 
 use bytes::BytesMut;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::net::{TcpListener, TcpSocket, TcpStream, UnixListener};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 use truekeeper_core::Peer;
+use truekeeper_wire::native;
 
 pub use client::serve_client;
 pub use tls::ClientAuth;
@@ -69,6 +70,11 @@ impl Ports {
             };
             listeners.spawn_local(port.accept(listener));
         }
+        let socket = truekeeper_control::listen(&options.run_dir, native::SOCKET_FILE)?;
+        listeners.spawn_local(
+            Port { options: options.clone(), node, admission, certificates: None }
+                .accept_sidecar(socket),
+        );
         Ok(Self { certificates, _listeners: listeners })
     }
 
@@ -103,6 +109,27 @@ impl Port {
                     tracing::warn!(%error, "cannot accept a client");
                     tokio::time::sleep(ACCEPT_RETRY).await;
                 }
+            }
+        }
+    }
+
+    async fn accept_sidecar(self, listener: UnixListener) {
+        let max_frame = self.options.clients.max_frame as usize;
+        loop {
+            let Ok((socket, _)) = listener.accept().await else {
+                tokio::time::sleep(ACCEPT_RETRY).await;
+                continue;
+            };
+            let permit = self.admission.admit(Ipv4Addr::UNSPECIFIED.into());
+            if let Some((node, permit)) = self.node.get().cloned().zip(permit) {
+                tokio::task::spawn_local(async move {
+                    if let Err(error) =
+                        client::serve(&node, socket, None, BytesMut::new(), max_frame).await
+                    {
+                        tracing::debug!(%error, "lost a connection from the sidecar");
+                    }
+                    drop(permit);
+                });
             }
         }
     }
