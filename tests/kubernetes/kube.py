@@ -123,7 +123,7 @@ class Namespace:
 
     def describe(self) -> str:
         """What a person would look at after a failure."""
-        report = [self.kubectl("get", "pods,pvc,events", "-owide")]
+        report = [self.kubectl("get", "pods,pvc", "-owide"), self.kubectl("events")]
         with contextlib.suppress(Refused):
             report.append(self.kubectl("get", "tkc", "-ojsonpath={.items[*].status}"))
         for pod in self.kubectl("get", "pods", "-oname").split():

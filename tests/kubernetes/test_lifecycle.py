@@ -159,6 +159,8 @@ def test_one_namespace_needs_no_rights_in_others(apps, operator):
 
 def test_uninstalling_the_chart_keeps_the_cluster(apps, operator):
     operator.helm("uninstall", "truekeeper", "--wait")
+    # The operator lost its rights before it could give up the Lease. The next need not wait.
+    operator.kubectl("delete", "lease/truekeeper-operator")
     assert "deletionTimestamp" not in apps.get("crd", "clusters.truekeeper.io")["metadata"]
     assert "deletionTimestamp" not in apps.get("tkc", "demo")["metadata"]
     assert_accounts_are_intact(apps)

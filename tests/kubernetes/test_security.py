@@ -180,7 +180,7 @@ def test_edited_secrets_take_effect_without_a_restart(apps, authority):
 def test_tls_alone_works_with_the_clusters_own_certificate(apps, authority, tmp_path):
     settle(apps, {"plaintext": False, "tls": {}})
     ports = [port["port"] for port in apps.get("service/safe")["spec"]["ports"]]
-    assert ports == [SECURE, 8080, 8443]
+    assert ports == [SECURE, 8443]
 
     ca = tmp_path / "ca.crt"
     ca.write_bytes(base64.b64decode(apps.get("secret/safe-tls")["data"]["ca.crt"]))

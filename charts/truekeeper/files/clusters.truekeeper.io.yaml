@@ -203,9 +203,9 @@ spec:
                     type: integer
                   plaintext:
                     default: true
-                    description: >-
-                      Serves the ZooKeeper protocol without TLS on port 2181. Turning it off needs
-                      `tls`.
+                    description: |-
+                      Serves the ZooKeeper protocol without TLS on port 2181, and admits clients to plain HTTP on
+                      port 8080. Turning it off needs `tls`.
                     type: boolean
                   requireAuth:
                     default: false

@@ -9,7 +9,8 @@ use super::ObjectName;
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Clients {
-    /// Serves the ZooKeeper protocol without TLS on port 2181. Turning it off needs `tls`.
+    /// Serves the ZooKeeper protocol without TLS on port 2181, and admits clients to plain HTTP on
+    /// port 8080. Turning it off needs `tls`.
     pub plaintext: bool,
     /// Serves the ZooKeeper protocol under TLS on port 2281.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -69,8 +69,10 @@ pub fn zookeeper_ports(cluster: &Cluster) -> impl Iterator<Item = Port> {
     clients.plaintext.then_some(CLIENT).into_iter().chain(secure)
 }
 
+/// The sidecar always listens on plain HTTP, because the kubelet's probes pass any policy.
 fn for_clients(cluster: &Cluster) -> Vec<Port> {
-    zookeeper_ports(cluster).chain([HTTP, HTTPS]).collect()
+    let http = cluster.spec.clients.plaintext.then_some(HTTP);
+    zookeeper_ports(cluster).chain(http).chain([HTTPS]).collect()
 }
 
 /// Leads to the nodes that serve.

@@ -135,6 +135,7 @@ fn the_plain_port_goes_from_everywhere_when_it_is_turned_off() {
     {
         let text = built(part, spec.clone()).to_string();
         assert!(text.contains("2281") && !text.contains("2181"), "{text}");
+        assert_eq!(text.contains("8080"), part == Part::StatefulSet, "{text}");
     }
     assert!(has_argument(&pod(spec)["containers"][0], "--client-auth=none"));
 }
