@@ -21,7 +21,8 @@ fn cause(outcome: Result<impl std::fmt::Debug, RequestError>) -> Malformed {
 }
 
 fn create(flags: i32, opcode: CreateOp) -> Request {
-    Request::Create { path: "/a".into(), data: None, acl: vec![], flags, ttl: None, opcode }
+    let ttl = (opcode == CreateOp::Ttl).then_some(1000);
+    Request::Create { path: "/a".into(), data: None, acl: vec![], flags, ttl, opcode }
 }
 
 #[test]
@@ -75,10 +76,16 @@ fn a_multi_holds_only_its_own_kind_of_operation() {
 }
 
 #[test]
-fn only_a_multi_judges_create_flags() {
+fn only_in_a_multi_do_the_flags_decide_the_kind_of_create() {
+    use CreateOp::*;
     let multi = |flags, opcode| Request::Multi(vec![create(flags, opcode)]);
-    assert_eq!(recoded(&create(9, CreateOp::Create)), Ok(create(9, CreateOp::Create)));
-    assert_eq!(recoded(&multi(4, CreateOp::Create)), Ok(multi(4, CreateOp::Container)));
-    let expected = Malformed::Invalid { field: "create mode", value: 9 };
-    assert_eq!(cause(recoded(&multi(9, CreateOp::Create))), expected);
+    for (sent, flags, read) in [(Create, 4, Container), (Ttl, 4, Container), (Ttl, 1, Create)] {
+        assert_eq!(recoded(&create(flags, sent)), Ok(create(flags, sent)));
+        assert_eq!(recoded(&multi(flags, sent)), Ok(multi(flags, read)));
+    }
+    for (sent, value) in [(Create, 9), (Create, -1), (Create2, 5), (Container, 6)] {
+        assert_eq!(recoded(&create(value, sent)), Ok(create(value, sent)));
+        let expected = Malformed::Invalid { field: "create mode", value };
+        assert_eq!(cause(recoded(&multi(value, sent))), expected);
+    }
 }

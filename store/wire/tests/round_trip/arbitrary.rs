@@ -84,11 +84,12 @@ pub fn connect_response() -> impl Strategy<Value = ConnectResponse> {
     )
 }
 
-fn write(create_flags: impl Strategy<Value = i32> + 'static) -> BoxedStrategy<Request> {
-    let create = (text(), data(), acl(), create_flags, any::<i64>(), select(CreateOp::ALL));
+/// `kind` gives a create's operation and flags.
+fn write(kind: impl Strategy<Value = (CreateOp, i32)> + 'static) -> BoxedStrategy<Request> {
+    let create = (text(), data(), acl(), any::<i64>(), kind);
     let versioned = || (text(), any::<i32>());
     prop_oneof![
-        3 => create.prop_map(|(path, data, acl, flags, ttl, opcode)| {
+        3 => create.prop_map(|(path, data, acl, ttl, (opcode, flags))| {
             let ttl = (opcode == CreateOp::Ttl).then_some(ttl);
             Request::Create { path, data, acl, flags, ttl, opcode }
         }),
@@ -115,8 +116,14 @@ fn read() -> BoxedStrategy<Request> {
 }
 
 pub fn request() -> impl Strategy<Value = Request> {
-    // In a multi, flags must be valid, and those of a container change the operation.
-    let multi = vec(write(select(&[0, 1, 2, 3, 5, 6][..])), 0..4).prop_map(Request::Multi);
+    use CreateOp::*;
+    // In a multi, the flags must suit the operation.
+    let suited = prop_oneof![
+        (select(&[Create, Create2, IfNotExists][..]), 0..4),
+        Just((Container, 4)),
+        (Just(Ttl), 5..7)
+    ];
+    let multi = vec(write(suited), 0..4).prop_map(Request::Multi);
     let watch = || (text(), select(WatchKind::ALL));
     let set_watches = (any::<i64>(), texts(), texts(), texts(), texts(), texts()).prop_map(
         |(zxid, data, exist, child, persistent, recursive)| Request::SetWatches {
@@ -137,7 +144,7 @@ pub fn request() -> impl Strategy<Value = Request> {
         },
     );
     prop_oneof![
-        8 => write(any::<i32>()),
+        8 => write((select(CreateOp::ALL), any::<i32>())),
         4 => read(),
         4 => multi,
         2 => vec(read(), 0..4).prop_map(Request::MultiRead),
