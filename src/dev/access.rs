@@ -35,6 +35,9 @@ pub struct Access {
     /// The largest request that a client may send [default: 1048575]
     #[arg(long, value_name = "BYTES")]
     max_frame: Option<u32>,
+    /// The most connections from one address [default: 10000]
+    #[arg(long, value_name = "COUNT")]
+    max_connections_per_address: Option<u32>,
     /// The four-letter words to answer [default: ruok,isro,srvr,mntr,conf,envi,wchs]
     #[arg(long, value_name = "WORD,...")]
     four_letter_words: Option<String>,
@@ -54,6 +57,10 @@ impl Access {
             .switch("require-auth", self.require_auth)
             .switch("enforce-quota", self.enforce_quota)
             .flag("max-frame", self.max_frame.map(|bytes| bytes.to_string()))
+            .flag(
+                "max-connections-per-address",
+                self.max_connections_per_address.map(|count| count.to_string()),
+            )
             .flag("four-letter-words", &self.four_letter_words)
     }
 }
