@@ -1,5 +1,8 @@
 """Data outlives a restart, clean or not."""
 
+import os
+import signal
+
 import pytest
 from clusters import eventually
 from clusters.raw import RawSession
@@ -62,3 +65,29 @@ def test_sessions_can_still_resume_and_still_expire(start_truekeeper, restart):
     with kept.resume(cluster.connect(1)) as resumed:
         eventually(lambda: resumed.call(Exists("/left", False)).error, "the other to expire")
         assert resumed.call(Exists("/kept", False)).value.ephemeralOwner == kept.id
+
+
+def test_a_node_that_missed_a_compacted_log_catches_up_and_restarts(start_truekeeper, root):
+    cluster = start_truekeeper()
+    parents = cluster.paths_on_different_shards(root, 4)
+    client, frozen = cluster.client(0, timeout=30), cluster.pids(2)[0]
+    for parent in parents:
+        client.create(f"{parent}/doomed", makepath=True)
+
+    os.kill(frozen, signal.SIGSTOP)
+    for parent in parents:
+        client.delete(f"{parent}/doomed")
+        client.create(f"{parent}/missed", ephemeral=True)
+    # Well over the 96 MiB of log that a node keeps.
+    for step in range(240):
+        client.set(parents[step % 4], bytes([step]) * 1_000_000)
+    expected = [dump(client, parent) for parent in parents]
+    cluster.crash(2)
+    cluster.wait_until_serving()
+
+    assert [dump(cluster.client(2, timeout=30), parent) for parent in parents] == expected
+    assert any((cluster.folder / "node-2/data").glob("snapshot-*"))
+    kill_all(cluster)
+    for node in cluster.nodes:
+        reader = cluster.client(node, timeout=30)
+        assert [dump(reader, parent) for parent in parents] == expected

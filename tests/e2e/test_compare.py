@@ -1,0 +1,16 @@
+"""benchmarks/compare runs to its end. Its figures are not judged here."""
+
+import re
+import subprocess
+import sys
+
+from clusters.truekeeper import REPOSITORY
+
+
+def test_it_prints_a_row_of_figures_for_both_servers():
+    brief = ["one-read", "--runs=1", "--duration=1s", "--warm-up=1s"]
+    command = [sys.executable, REPOSITORY / "benchmarks/compare", *brief]
+    last_line = subprocess.check_output(command, text=True).splitlines()[-1]
+    pair = r"[1-9][\d,]* / [1-9][\d,]*"
+    cells = ["one client's read", "1 x 1", pair, r"[\d.]+x", pair, pair, pair]
+    assert re.fullmatch(r"\| " + r" \| ".join(cells) + r" \|", last_line)
