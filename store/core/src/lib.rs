@@ -147,7 +147,7 @@ impl Core {
                 .tree
                 .trim(now.past().unwrap_or_default().minus(self.history_age), self.history_bytes);
         }
-        self.router.tick(&self.replicas, now);
+        self.router.tick(&self.replicas, now, &mut self.outbox);
     }
 
     /// How long until the first connection's commit wait is over.

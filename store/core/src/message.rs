@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use minicbor::{Decode, Encode};
 
+use crate::ids::TransactionId;
 use crate::shard::{Batch, Fence, Place};
 use crate::{NodeId, ShardId, Timestamp, codec};
 
@@ -24,6 +25,9 @@ pub(crate) enum Message {
     /// From the leader: these sessions live for their whole timeout from when they were reported.
     #[n(4)]
     Confirmed(#[n(0)] Heartbeats),
+    /// To the leader: these prepared transactions wait their turn for a lock on a later shard.
+    #[n(5)]
+    Queued(#[n(0)] Vec<TransactionId>),
 }
 
 #[derive(Debug, Encode, Decode)]

@@ -14,8 +14,8 @@ use crate::{Placement, ShardId, Timestamp, keeper, path};
 const MAX_TTL: i64 = (1 << 40) - 1;
 /// The `auth` scheme and recursive removals make a request grow. This bounds the growth.
 const MAX_EXPANSION_BYTES: usize = 4 << 20;
-/// In one transaction. Each can add a whole znode to the reply.
-const MAX_READS: usize = 128;
+/// Reads, which can each add a whole znode to the reply, and removals that search several shards.
+const MAX_COSTLY_OPERATIONS: usize = 128;
 
 pub(crate) struct Plan {
     pub fence: Option<Fence>,
@@ -99,13 +99,13 @@ pub(crate) struct Planner<'a> {
     identities: &'a Identities,
     plan: Plan,
     expansion: usize,
-    reads: usize,
+    costly: usize,
 }
 
 impl<'a> Planner<'a> {
     pub fn new(placement: &'a Placement, identities: &'a Identities, fence: Option<Fence>) -> Self {
         let plan = Plan::new(fence, identities.caller().clone());
-        Self { placement, identities, plan, expansion: 0, reads: 0 }
+        Self { placement, identities, plan, expansion: 0, costly: 0 }
     }
 
     /// Fails only if the first operation does. A later one must let those before it fail first.
@@ -161,6 +161,9 @@ impl<'a> Planner<'a> {
                 let (_, target) = self.target(path, -1)?;
                 require(!path::is_built_in(&target.path))?;
                 let shards = self.placement.shards_below(&target.path);
+                if shards.len() > 1 {
+                    self.count_costly()?;
+                }
                 self.expand(shards.len() * (target.path.len() + 16))?;
                 let limit = limit.checked_sub(1).ok_or(ErrorCode::NotEmpty)?;
                 let clear = Clear { path: target.path.clone(), limit, spans: shards.len() > 1 };
@@ -189,8 +192,7 @@ impl<'a> Planner<'a> {
             }
             Request::GetData { path, .. } => {
                 let (shard, target) = self.target(path, -1)?;
-                self.reads += 1;
-                require(self.reads <= MAX_READS)?;
+                self.count_costly()?;
                 self.plan.add(shard, op, Action::Read(target));
             }
             _ => return Err(ErrorCode::Unimplemented),
@@ -210,6 +212,7 @@ impl<'a> Planner<'a> {
         opcode: CreateOp,
     ) -> Result<Lifetime, ErrorCode> {
         match (flags, ttl) {
+            (2 | 3, _) if opcode == CreateOp::IfNotExists => Err(ErrorCode::BadArguments),
             (0..=4, None) if opcode == CreateOp::Container => Ok(Lifetime::Container),
             (0 | 2 | 4, None) => Ok(Lifetime::Persistent),
             (1 | 3, None) => self
@@ -225,6 +228,11 @@ impl<'a> Planner<'a> {
     fn resolve(&mut self, acl: Vec<truekeeper_wire::Acl>) -> Result<AclList, ErrorCode> {
         let acl = self.identities.resolve(acl)?;
         self.expand(acl.bytes()).map(|()| acl)
+    }
+
+    fn count_costly(&mut self) -> Result<(), ErrorCode> {
+        self.costly += 1;
+        require(self.costly <= MAX_COSTLY_OPERATIONS)
     }
 
     fn expand(&mut self, bytes: usize) -> Result<(), ErrorCode> {

@@ -28,9 +28,13 @@ impl AclList {
         self.0.as_ref().is_some_and(|entries| Rc::strong_count(entries) > 1)
     }
 
-    /// Roughly its encoded size.
+    /// Roughly the memory that it takes.
     pub fn bytes(&self) -> usize {
-        self.0.iter().flat_map(|entries| entries.iter()).map(|entry| entry.id.len() + 16).sum()
+        self.0
+            .iter()
+            .flat_map(|entries| entries.iter())
+            .map(|entry| size_of::<Acl>() + entry.scheme.len() + entry.id.len())
+            .sum()
     }
 
     /// The entries as getACL shows them: only an administrator sees password hashes.

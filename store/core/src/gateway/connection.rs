@@ -90,12 +90,13 @@ pub(super) struct Connection {
     pub session: Option<Session>,
     pub floor: Timestamp,
     waiting: VecDeque<(Ticket, Task)>,
-    pub staged: Option<(Ticket, Task)>,
+    staged: Option<(Ticket, Task)>,
     pub in_flight: VecDeque<Flight>,
     pub queued_bytes: usize,
     pub output: Output,
     pub watches: Watches,
     pub received: u64,
+    pub last_request: Option<(i32, i32)>,
     /// The serial number of the last change that gave it an event.
     pub last_event: u64,
     pub woken: bool,
@@ -122,6 +123,7 @@ impl Connection {
             output: Output::default(),
             watches: Watches::new(id, &shared.watchers),
             received: 0,
+            last_request: None,
             last_event: 0,
             woken: false,
             trusted: false,
@@ -183,7 +185,10 @@ impl Connection {
         } else {
             match decode_request(frame) {
                 Ok((_, Request::Ping)) => return self.output.pings += 1,
-                Ok((xid, request)) => (xid, Task::New(request)),
+                Ok((xid, request)) => {
+                    self.last_request = Some((xid, request.opcode()));
+                    (xid, Task::New(request))
+                }
                 Err(RequestError::NoHeader) => return self.abort("a request has no header"),
                 Err(RequestError::UnknownOpcode { xid, .. }) => (xid, Task::UnknownOpcode),
                 Err(RequestError::Malformed { xid, .. }) => {
@@ -193,6 +198,13 @@ impl Connection {
         };
         self.queued_bytes += frame.len();
         self.waiting.push_back((Ticket { xid, arrived: now.instant, bytes: frame.len() }, task));
+    }
+
+    /// Puts a task ahead of all that have not started.
+    pub fn start_again(&mut self, ticket: Ticket, task: Task) {
+        if let Some(later) = self.staged.replace((ticket, task)) {
+            self.waiting.push_front(later);
+        }
     }
 
     /// Starts what can start, and appends what can leave.

@@ -94,9 +94,7 @@ impl Connection {
     ) {
         match refusal {
             // The record changed after it was read. The replica now has that change.
-            Some(ErrorCode::SessionMoved) => {
-                self.staged = Some((ticket, Task::Greet(request.into())))
-            }
+            Some(ErrorCode::SessionMoved) => self.start_again(ticket, Task::Greet(request.into())),
             Some(_) => self.turn_away(&request, ticket),
             None => {
                 let session_id =

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use bytes::{Buf, BytesMut};
 use truekeeper_wire::{ErrorCode, Event, EventType, Reply, encode_event, encode_reply, xid};
 
-use super::Traffic;
+use super::{Latency, Traffic};
 use crate::Timestamp;
 
 /// No further request starts while this much waits to leave.
@@ -86,6 +86,7 @@ pub(super) struct Output {
     /// The timestamp of the last reply or event that left.
     pub shown: Timestamp,
     pub sent: u64,
+    pub latency: Latency,
 }
 
 pub(super) enum Released {
@@ -161,7 +162,8 @@ impl Output {
             } else if let Some(reply) = self.replies.pop_front() {
                 out.extend_from_slice(&self.encoded[..reply.bytes]);
                 self.encoded.advance(reply.bytes);
-                traffic.latency.record(now - reply.arrived);
+                traffic.latency.record(reply.arrived, now);
+                self.latency.record(reply.arrived, now);
                 traffic.commit_waits.extend(match reply.wait {
                     CommitWait::NotAWrite => None,
                     CommitWait::Hidden => Some(Duration::ZERO),

@@ -1,7 +1,7 @@
 //! What the gateway tells of itself, for metrics and the four-letter words.
 
 use std::net::SocketAddr;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::Gateway;
 use crate::{SessionId, Timestamp};
@@ -12,10 +12,14 @@ pub struct Latency {
     pub max: Duration,
     pub total: Duration,
     pub count: u64,
+    /// The last, and when its reply left.
+    pub last: Option<(Duration, Instant)>,
 }
 
 impl Latency {
-    pub(super) fn record(&mut self, latency: Duration) {
+    pub(super) fn record(&mut self, arrived: Instant, now: Instant) {
+        let latency = now - arrived;
+        self.last = Some((latency, now));
         self.min = if self.count == 0 { latency } else { self.min.min(latency) };
         self.max = self.max.max(latency);
         self.total += latency;
@@ -45,6 +49,10 @@ pub struct ConnectionReport {
     pub received: u64,
     pub sent: u64,
     pub watches: usize,
+    pub opened: Instant,
+    pub latency: Latency,
+    /// The xid and opcode of the last request, other than a ping.
+    pub last_request: Option<(i32, i32)>,
     pub last_zxid: Timestamp,
 }
 
@@ -60,6 +68,9 @@ impl Gateway {
             received: connection.received,
             sent: connection.output.sent,
             watches: connection.watches.count(),
+            opened: connection.opened,
+            latency: connection.output.latency,
+            last_request: connection.last_request,
             last_zxid: connection.output.shown,
         })
     }

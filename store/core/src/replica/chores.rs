@@ -20,6 +20,15 @@ pub(crate) struct Chores {
     first_seen: Map<TransactionId, Instant>,
 }
 
+impl Chores {
+    /// Their gateway lives and they are getting on, so the wait for them starts again.
+    pub fn excuse(&mut self, transactions: &[TransactionId]) {
+        for transaction in transactions {
+            self.first_seen.remove(transaction);
+        }
+    }
+}
+
 impl Leader {
     pub fn tick(&mut self, shard: &Shard, placement: &Placement, router: &mut Router, now: &Now) {
         if !self.is_ready(shard) {

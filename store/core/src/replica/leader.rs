@@ -128,10 +128,14 @@ impl Leader {
         while bytes < ENTRY_BYTES
             && let Some(batch) = self.batches.pop_front()
         {
-            bytes += batch.commands.0.len();
-            batches.push(batch);
+            self.queued_bytes -= batch.commands.0.len();
+            // Copies that were sent again during a stall would prolong it.
+            let applied = shard.stream_of(batch.node);
+            if applied.stream != batch.stream || applied.number <= batch.first {
+                bytes += batch.commands.0.len();
+                batches.push(batch);
+            }
         }
-        self.queued_bytes -= bytes;
         self.place.count += 1;
         self.proposed_at = now.instant;
         let expired = self.expiry.take_expired();

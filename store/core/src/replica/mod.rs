@@ -66,6 +66,7 @@ impl Replica {
             (Message::Heartbeats(heartbeats), Some(leader)) => {
                 leader.expiry.heard(from, heartbeats, &self.shard, now);
             }
+            (Message::Queued(transactions), Some(leader)) => leader.chores.excuse(&transactions),
             _ => {}
         }
     }

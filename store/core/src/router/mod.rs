@@ -6,11 +6,13 @@
 mod stream;
 mod transaction;
 
+use std::collections::BTreeMap;
+
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
 use crate::ids::{Map, Set, StreamId, TransactionId};
-use crate::message::Outbox;
+use crate::message::{Message, Outbox};
 use crate::plan::Plan;
 use crate::replica::Replica;
 use crate::shard::{Answer, Command, Outcome, Verdict};
@@ -104,8 +106,9 @@ impl Router {
         self.proceed(id, transaction);
     }
 
-    fn proceed(&mut self, id: TransactionId, transaction: Transaction) {
+    fn proceed(&mut self, id: TransactionId, mut transaction: Transaction) {
         let (shard, command) = transaction.next_command(id);
+        transaction.awaited = self.streams[shard].next_number();
         self.streams[shard].push(&command, Some(Waiter::Transaction(id)));
         self.transactions.insert(id, transaction);
     }
@@ -222,11 +225,27 @@ impl Router {
         self.streams[shard].resend();
     }
 
-    pub fn tick(&mut self, replicas: &[Replica], now: &Now) {
+    pub fn tick(&mut self, replicas: &[Replica], now: &Now, outbox: &mut Outbox) {
         self.streams
             .iter_mut()
             .zip(replicas)
             .for_each(|(stream, replica)| stream.tick(replica, now));
+        // Without this, a long queue for one lock would time out from its tail, for ever.
+        let mut queued = BTreeMap::<ShardId, Vec<TransactionId>>::new();
+        for (&id, transaction) in &self.transactions {
+            let (prepared, next) = transaction.progress();
+            let stream = &self.streams[next];
+            if stream.is_moving(now)
+                && stream.unanswered(&replicas[next], outbox).contains(&transaction.awaited)
+            {
+                prepared.for_each(|shard| queued.entry(shard).or_default().push(id));
+            }
+        }
+        for (shard, transactions) in queued {
+            if let Some(leader) = replicas[shard].leader {
+                outbox.send(leader, shard, Message::Queued(transactions));
+            }
+        }
     }
 
     pub fn flush(&mut self, replicas: &[Replica], outbox: &mut Outbox) {

@@ -11,7 +11,7 @@ use crate::codec::{self, Blob};
 use crate::ids::StreamId;
 use crate::message::{Message, Outbox};
 use crate::replica::Replica;
-use crate::shard::{Batch, Command};
+use crate::shard::{Batch, Command, Place};
 use crate::{Now, Timestamp};
 
 const BATCH_BYTES: usize = 512 << 10;
@@ -36,6 +36,8 @@ pub(super) struct Stream<W> {
     asked: Timestamp,
     batch_timer: Timer,
     close_timer: Timer,
+    /// The replica's last entry, and when a tick first saw it.
+    last_entry: Option<(Place, Instant)>,
 }
 
 /// Fires, ever more slowly, while something stays unanswered.
@@ -71,6 +73,7 @@ impl<W> Stream<W> {
             asked: Timestamp::ZERO,
             batch_timer: Timer::default(),
             close_timer: Timer::default(),
+            last_entry: None,
         }
     }
 
@@ -84,9 +87,18 @@ impl<W> Stream<W> {
         }
     }
 
+    pub fn next_number(&self) -> u64 {
+        self.first_waiting + self.waiters.len() as u64
+    }
+
+    /// Whether the local replica has applied an entry lately, and so is not cut off.
+    pub fn is_moving(&self, now: &Now) -> bool {
+        self.last_entry.is_some_and(|(_, seen)| now.instant < seen + LAST_RESEND)
+    }
+
     fn seal(&mut self) {
         if !self.open.is_empty() {
-            let next = self.first_waiting + self.waiters.len() as u64;
+            let next = self.next_number();
             let first = mem::replace(&mut self.open_from, next);
             self.unapplied.push_back((first, Blob(mem::take(&mut self.open).into())));
         }
@@ -116,6 +128,8 @@ impl<W> Stream<W> {
 
     pub fn tick(&mut self, replica: &Replica, now: &Now) {
         self.seal();
+        self.last_entry.take_if(|(place, _)| *place != replica.shard.marks.place);
+        self.last_entry.get_or_insert((replica.shard.marks.place, now.instant));
         if self.batch_timer.fires(self.sent > 0, now) {
             self.sent = 0;
         }

@@ -3,7 +3,7 @@
 use truekeeper_wire::Stat;
 
 use super::Owner;
-use crate::ids::TransactionId;
+use crate::ids::{Map, TransactionId};
 use crate::plan::Plan;
 use crate::shard::{
     Action, Command, Coordination, Failure, Outcome, Participation, Value, Verdict,
@@ -20,15 +20,19 @@ pub(super) struct Transaction {
     attempt: u32,
     /// One for each shard that has answered, in the plan's order.
     votes: Vec<Outcome>,
+    /// How many znodes each recursive removal has taken on those shards.
+    cleared: Map<u32, u32>,
+    /// The number, in its shard's stream, of the command that is out.
+    pub awaited: u64,
 }
 
 impl Transaction {
     pub fn new(owner: Owner, plan: Plan) -> Self {
-        Self { owner, plan, attempt: 0, votes: Vec::new() }
+        Self { owner, plan, attempt: 0, votes: Vec::new(), cleared: Map::default(), awaited: 0 }
     }
 
     pub fn retried(self) -> Self {
-        Self { attempt: self.attempt + 1, votes: Vec::new(), ..self }
+        Self { attempt: self.attempt + 1, ..Self::new(self.owner, self.plan) }
     }
 
     pub fn coordinator(&self) -> ShardId {
@@ -41,6 +45,12 @@ impl Transaction {
         self.plan.parts[..asked].iter().map(|(shard, _)| *shard).collect()
     }
 
+    /// The shards that hold its locks, and the one whose answer it waits for.
+    pub fn progress(&self) -> (impl Iterator<Item = ShardId>, ShardId) {
+        let (prepared, ahead) = self.plan.parts.split_at(self.votes.len());
+        (prepared.iter().map(|(shard, _)| *shard), ahead[0].0)
+    }
+
     pub fn is_at_coordinator(&self) -> bool {
         self.votes.len() + 1 == self.plan.parts.len()
     }
@@ -51,16 +61,15 @@ impl Transaction {
         work.floor = self.votes.last().map_or(work.floor, |vote| vote.at);
         for step in &mut work.steps {
             if let Action::Clear(clear) = &mut step.action {
-                clear.limit = clear.limit.saturating_sub(self.cleared(step.op));
+                clear.limit =
+                    clear.limit.saturating_sub(self.cleared.get(&step.op).copied().unwrap_or(0));
             }
         }
         let command = if self.is_at_coordinator() {
-            let (participants, first_prepared) = (self.participants(), self.votes[0].at);
+            let (participants, prepared) =
+                (self.participants(), self.votes.iter().map(|vote| vote.at).collect());
             let doomed = self.first_failure().is_some();
-            Command::Decide(
-                work,
-                Coordination { transaction, participants, first_prepared, doomed },
-            )
+            Command::Decide(work, Coordination { transaction, participants, prepared, doomed })
         } else {
             let patience_millis = FIRST_PATIENCE_MILLIS << self.attempt.min(MOST_DOUBLINGS);
             Command::Prepare(
@@ -71,21 +80,17 @@ impl Transaction {
         (*shard, command)
     }
 
-    fn cleared(&self, op: u32) -> u32 {
-        let values = self.votes.iter().flat_map(|vote| vote.result.iter().flatten());
-        let counts = values.filter_map(|value| match value {
-            (of, Value::Cleared(count)) if *of == op => Some(count),
-            _ => None,
-        });
-        counts.sum()
-    }
-
     fn first_failure(&self) -> Option<Failure> {
         let failures = self.votes.iter().filter_map(|vote| vote.result.as_ref().err());
         failures.min_by_key(|failure| (failure.op, failure.stage)).copied()
     }
 
     pub fn vote(&mut self, outcome: Outcome) {
+        for (op, value) in outcome.result.iter().flatten() {
+            if let Value::Cleared(count) = value {
+                *self.cleared.entry(*op).or_default() += count;
+            }
+        }
         self.votes.push(outcome);
     }
 

@@ -93,8 +93,9 @@ pub(crate) struct Coordination {
     pub transaction: TransactionId,
     #[n(1)]
     pub participants: Vec<ShardId>,
+    /// Each participant's prepare timestamp.
     #[n(2)]
-    pub first_prepared: Timestamp,
+    pub prepared: Vec<Timestamp>,
     /// A participant voted no. The work still runs, as it may fail at an earlier operation.
     #[n(3)]
     pub doomed: bool,

@@ -108,7 +108,9 @@ impl Execution<'_> {
         path::validate(&path).map_err(|_| ErrorCode::BadArguments)?;
         match self.find(&path) {
             Some(_) if create.if_absent => {
-                return Ok(Some(Value::Created(path, Default::default())));
+                return Ok(
+                    (create.side != Side::Parent).then(|| Value::Created(path, Default::default()))
+                );
             }
             Some(_) => return Err(ErrorCode::NodeExists),
             None if parent_is_ephemeral => return Err(ErrorCode::NoChildrenForEphemerals),

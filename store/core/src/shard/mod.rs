@@ -15,7 +15,7 @@ mod sessions;
 mod snapshot;
 mod transactions;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 
 use minicbor::{Decode, Encode};
@@ -44,7 +44,7 @@ pub(crate) struct Marks {
     /// No leader has closed a timestamp above this one.
     #[n(2)]
     pub bound: Timestamp,
-    /// An undecided transaction that was first prepared at or below this has been aborted.
+    /// An undecided transaction that was prepared at or below this has been aborted.
     #[n(3)]
     aborted: Timestamp,
 }
@@ -74,6 +74,8 @@ pub(crate) struct Shard {
     pub sessions: Map<SessionId, Session>,
     pub prepared: BTreeMap<TransactionId, Prepared>,
     pub decided: BTreeMap<TransactionId, Decision>,
+    /// Transactions that a participant gave up on, by its prepare timestamp, until `marks` covers them.
+    given_up: BTreeSet<(Timestamp, TransactionId)>,
     /// Each node's stream and the number of its next command.
     streams: BTreeMap<NodeId, StreamPosition>,
     parked: Vec<Parked>,
@@ -99,6 +101,7 @@ impl Shard {
             sessions: Map::default(),
             prepared: BTreeMap::new(),
             decided: BTreeMap::new(),
+            given_up: BTreeSet::new(),
             streams: BTreeMap::new(),
             parked: Vec::new(),
             locks: Locks::default(),
@@ -130,6 +133,7 @@ impl Shard {
         marks.place = entry.place;
         marks.last = marks.last.max(entry.stamp);
         marks.bound = marks.bound.max(entry.bound);
+        self.fold_given_up();
 
         for fence in entry.expired {
             self.expire(fence, effects);

@@ -7,7 +7,7 @@ use super::{Marks, Parked, Session, Shard, StreamPosition};
 use crate::codec::{self, FORMAT_VERSION, FormatError};
 use crate::ids::TransactionId;
 use crate::tree::{Cursor, Stored};
-use crate::{NodeId, SessionId, ShardId};
+use crate::{NodeId, SessionId, ShardId, Timestamp};
 
 const CHUNK_BYTES: usize = 256 << 10;
 
@@ -28,6 +28,8 @@ enum Record<'a> {
     Parked(#[n(0)] Parked),
     #[n(6)]
     Entry(#[n(0)] Stored<'a>),
+    #[n(7)]
+    GivenUp(#[n(0)] Timestamp, #[n(1)] TransactionId),
 }
 
 /// A shard as it was at one point of its log, being read while later entries apply.
@@ -49,6 +51,7 @@ impl Shard {
         copied.extend(
             self.decided.iter().map(|(&id, decision)| Record::Decided(id, decision.clone())),
         );
+        copied.extend(self.given_up.iter().map(|&(at, id)| Record::GivenUp(at, id)));
         copied.extend(self.parked.iter().cloned().map(Record::Parked));
         Snapshot { shard: self.id, copied: copied.into_iter(), cursor: self.tree.pin() }
     }
@@ -90,6 +93,7 @@ impl Restore {
                 Record::Session(id, session) => drop(shard.sessions.insert(id, session)),
                 Record::Prepared(prepared) => shard.hold(prepared),
                 Record::Decided(id, decision) => drop(shard.decided.insert(id, decision)),
+                Record::GivenUp(at, id) => drop(shard.given_up.insert((at, id))),
                 Record::Parked(parked) => shard.park(parked),
                 Record::Entry(stored) => shard.tree.load(stored),
             }

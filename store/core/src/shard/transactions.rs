@@ -5,6 +5,8 @@
 //! - A verdict never changes. It is in `decided` until every participant has it, and a transaction
 //!   that a participant gave up on can no longer be decided (P2, P8).
 
+use std::time::Duration;
+
 use minicbor::{Decode, Encode};
 
 use super::command::{Command, Coordination, Participation, Verdict, Work};
@@ -13,6 +15,10 @@ use super::outcome::{Answer, Effects, Outcome};
 use super::{Key, Shard};
 use crate::ids::TransactionId;
 use crate::{ShardId, Timestamp};
+
+const ABORT_MEMORY: Duration = Duration::from_mins(10);
+/// Work with more keys locks the whole shard, which keeps its record small.
+const MAX_KEYS: usize = 16_384;
 
 #[derive(Clone, Debug, Encode, Decode)]
 pub(crate) struct Prepared {
@@ -80,7 +86,7 @@ impl Shard {
                 Answer::Verdict(match self.decided.get(transaction) {
                     Some(decision) => decision.verdict,
                     None => {
-                        self.marks.aborted = self.marks.aborted.max(*prepared_at);
+                        self.given_up.insert((*prepared_at, *transaction));
                         Verdict::Abort
                     }
                 })
@@ -90,6 +96,16 @@ impl Shard {
                 Answer::Done
             }
         })
+    }
+
+    /// Keeps `given_up` small, at the price of aborting any other transaction that is as old.
+    pub(super) fn fold_given_up(&mut self) {
+        while let Some(&(at, _)) =
+            self.given_up.first().filter(|(at, _)| at.plus(ABORT_MEMORY) < self.marks.last)
+        {
+            self.marks.aborted = self.marks.aborted.max(at);
+            self.given_up.pop_first();
+        }
     }
 
     pub(super) fn hold(&mut self, prepared: Prepared) {
@@ -103,7 +119,9 @@ impl Shard {
         terms: &Coordination,
         effects: &mut Effects,
     ) -> Result<Answer, Blocked> {
-        if terms.first_prepared <= self.marks.aborted {
+        let is_lost =
+            |&at| at <= self.marks.aborted || self.given_up.contains(&(at, terms.transaction));
+        if terms.prepared.iter().any(is_lost) {
             return Ok(Answer::Verdict(Verdict::Abort));
         }
         let mode = if terms.doomed { Mode::Rehearse } else { Mode::Write };
@@ -168,6 +186,9 @@ impl Shard {
             (execution.keys.unwrap_or_default(), execution.session_update);
         keys.sort_unstable();
         keys.dedup();
+        if keys.len() > MAX_KEYS {
+            keys = vec![Key::SHARD];
+        }
 
         let blocked = needs_keys && self.locks.conflict(&keys);
         if blocked || result.is_err() || mode == Mode::Rehearse {

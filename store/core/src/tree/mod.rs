@@ -181,9 +181,15 @@ impl Tree {
         let before = self.replace(slot, Version { state, since: at, previous: self.history.end() });
         let entry = self.entry(slot);
         let retained = match (before.state.znode(), entry.current.state.znode()) {
-            (Some(old), Some(new)) if std::ptr::eq(old.bytes(), new.bytes()) => 0,
-            (Some(old), Some(_)) => old.bytes().len(),
-            (Some(old), None) => old.bytes().len() + size_of::<Entry>() + entry.path.len(),
+            (Some(old), Some(new)) => {
+                let data =
+                    if std::ptr::eq(old.bytes(), new.bytes()) { 0 } else { old.bytes().len() };
+                data + if old.acl_version == new.acl_version { 0 } else { old.acl.bytes() }
+            }
+            (Some(old), None) => {
+                old.bytes().len() + old.acl.bytes() + size_of::<Entry>() + entry.path.len()
+            }
+            (None, _) if before.state.exists() => size_of::<Entry>() + entry.path.len(),
             (None, _) => 0,
         };
         self.history.push(slot, before, at, retained);

@@ -1,10 +1,14 @@
 //! The four-letter words, in the forms that ZooKeeper's monitoring tools parse.
 
 use std::fmt::Write;
+use std::time::{Instant, UNIX_EPOCH};
 
 use clap::ValueEnum;
-use truekeeper_core::{ConnectionReport, SESSION_TIMEOUT_MILLIS, ShardReport, TICK, Traffic};
+use truekeeper_core::{
+    ConnectionReport, Latency, SESSION_TIMEOUT_MILLIS, ShardReport, TICK, Traffic,
+};
 use truekeeper_raft::GroupStatus;
+use truekeeper_wire::opcode;
 
 use crate::{Node, Options};
 
@@ -125,17 +129,10 @@ impl Facts {
         self.connections.iter().map(|client| client.queued).sum()
     }
 
-    /// In milliseconds: the least, the mean and the most.
-    fn latency(&self) -> (u128, String, u128) {
-        let latency = &self.traffic.latency;
-        let mean = latency.total.as_secs_f64() * 1e3 / latency.count.max(1) as f64;
-        (latency.min.as_millis(), format!("{mean:.4}"), latency.max.as_millis())
-    }
-
     fn server(&self, clients: &str) -> String {
-        let (min, mean, max) = self.latency();
+        let (min, mean, max) = millis(&self.traffic.latency);
         format!(
-            "Zookeeper version: {VERSION}, {BUILT}\n{clients}Latency min/avg/max: {min}/{mean}/{max}\nReceived: {}\n\
+            "Zookeeper version: {VERSION}, {BUILT}\n{clients}Latency min/avg/max: {min}/{mean:.4}/{max}\nReceived: {}\n\
              Sent: {}\nConnections: {}\nOutstanding: {}\nZxid: {:#x}\nMode: {}\nNode count: {}\n",
             self.traffic.received,
             self.traffic.sent,
@@ -148,22 +145,15 @@ impl Facts {
     }
 
     fn clients(&self, with_sessions: bool) -> String {
-        let mut text = String::new();
-        for ConnectionReport { address, session, queued, received, sent, last_zxid, .. } in
-            &self.connections
-        {
-            let _ = write!(text, " /{address}[1](queued={queued},recved={received},sent={sent}");
-            if let Some((id, timeout)) = session.filter(|_| with_sessions) {
-                let _ = write!(
-                    text,
-                    ",sid={id},to={},lzxid={:#x}",
-                    timeout.as_millis(),
-                    last_zxid.zxid()
-                );
-            }
-            text.push_str(")\n");
-        }
-        text + "\n"
+        let line = |client: &ConnectionReport| {
+            let ConnectionReport { address, queued, received, sent, .. } = client;
+            let session = if with_sessions { session_pairs(client) } else { None };
+            format!(
+                " /{address}[1](queued={queued},recved={received},sent={sent}{})\n",
+                session.unwrap_or_default()
+            )
+        };
+        self.connections.iter().map(line).collect::<String>() + "\n"
     }
 
     fn monitor(&self) -> String {
@@ -171,10 +161,10 @@ impl Facts {
         let mut line = |key: &str, value: &dyn std::fmt::Display| {
             let _ = writeln!(text, "zk_{key}\t{value}");
         };
-        let (min, mean, max) = self.latency();
+        let (min, mean, max) = millis(&self.traffic.latency);
         line("version", &format!("{VERSION}, {BUILT}"));
         line("server_state", &self.mode());
-        line("avg_latency", &mean);
+        line("avg_latency", &format!("{mean:.4}"));
         line("min_latency", &min);
         line("max_latency", &max);
         line("packets_received", &self.traffic.received);
@@ -206,4 +196,42 @@ impl Facts {
         }
         text
     }
+}
+
+/// The least, the mean and the most.
+fn millis(latency: &Latency) -> (u128, f64, u128) {
+    let mean = latency.total.as_secs_f64() * 1e3 / latency.count.max(1) as f64;
+    (latency.min.as_millis(), mean, latency.max.as_millis())
+}
+
+/// Go's parser needs every pair, in this order, with whole numbers.
+fn session_pairs(client: &ConnectionReport) -> Option<String> {
+    let (id, timeout) = client.session?;
+    let unix_millis = |at: Instant| {
+        UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(at.elapsed()).as_millis()
+    };
+    let (xid, opcode) = client.last_request.unwrap_or((-1, 0));
+    let operation = match opcode {
+        0 => "SESS",
+        opcode::CREATE | opcode::CREATE2 | opcode::CREATE_CONTAINER | opcode::CREATE_TTL => "CREA",
+        opcode::DELETE => "DELE",
+        opcode::EXISTS => "EXIS",
+        opcode::GET_DATA => "GETD",
+        opcode::SET_DATA => "SETD",
+        opcode::GET_CHILDREN | opcode::GET_CHILDREN2 => "GETC",
+        opcode::MULTI => "MULT",
+        opcode::SYNC => "SYNC",
+        _ => "NA",
+    };
+    let (last, left) =
+        client.latency.last.map_or((0, 0), |(took, at)| (took.as_millis(), unix_millis(at)));
+    let (min, mean, max) = millis(&client.latency);
+    Some(format!(
+        ",sid={id},lop={operation},est={},to={},lcxid={:#x},lzxid={:#x},lresp={left},llat={last},\
+         minlat={min},avglat={mean:.0},maxlat={max}",
+        unix_millis(client.opened),
+        timeout.as_millis(),
+        i64::from(xid),
+        client.last_zxid.zxid(),
+    ))
 }
