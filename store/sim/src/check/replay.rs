@@ -1,0 +1,77 @@
+//! P2 and P7: the plain tree, given the writes in zxid order, gives every reply that was heard.
+
+use truekeeper_wire::{Event, OpResult, Reply, Request};
+
+use super::Timeline;
+use super::timeline::Exchange;
+use crate::history::{Outcome, is_write};
+use crate::tree::Tree;
+use crate::violation::ensure;
+use crate::{Promise, Violation};
+
+enum Step<'a> {
+    Write(&'a Exchange<'a>),
+    End { session: i64 },
+    Read(&'a Exchange<'a>),
+}
+
+/// Returns the tree's changes, each with its zxid.
+pub fn check(timeline: &Timeline) -> Result<Vec<(i64, Event)>, Violation> {
+    let requests = timeline.placed().filter(|(_, exchange)| {
+        *exchange.request != Request::CloseSession && !exchange.met_an_ended_session()
+    });
+    let requests = requests.map(|(zxid, exchange)| {
+        (
+            zxid,
+            if is_write(exchange.request) { Step::Write(exchange) } else { Step::Read(exchange) },
+        )
+    });
+    let ends = timeline.ends.iter().map(|(&session, &zxid)| (zxid, Step::End { session }));
+    let mut steps = Vec::from_iter(requests.chain(ends));
+    steps.sort_by_key(|(zxid, step)| (*zxid, matches!(step, Step::Read(_))));
+
+    let (mut tree, mut last_write) = (Tree::new(), 0);
+    for (zxid, step) in steps {
+        if !matches!(step, Step::Read(_)) {
+            ensure!(zxid > last_write, OneOrder, "two writes have the zxid {zxid}");
+            last_write = zxid;
+        }
+        match step {
+            Step::End { session } => _ = tree.write(&Request::CloseSession, session, zxid),
+            Step::Write(write) => {
+                let changes = tree.changes.len();
+                let due = tree.write(write.request, write.session, zxid);
+                let is_possible = write.outcome.is_some() || tree.changes.len() > changes;
+                ensure!(is_possible, OneOrder, "{write} took effect, but must give {due:?}");
+                compare(write, &due, Promise::OneOrder)?;
+            }
+            Step::Read(read) => {
+                compare(read, &tree.read(read.request, read.session), Promise::Reads)?;
+            }
+        }
+    }
+    Ok(tree.changes)
+}
+
+fn compare(exchange: &Exchange, due: &Outcome, promise: Promise) -> Result<(), Violation> {
+    let Some(mut heard) = exchange.outcome.cloned() else { return Ok(()) };
+    heard.iter_mut().for_each(sort_lists);
+    if heard == *due {
+        return Ok(());
+    }
+    Err(promise.broken(format!("{exchange}\n    gave {heard:?}\n    not  {due:?}")))
+}
+
+fn sort_lists(reply: &mut Reply) {
+    match reply {
+        Reply::Children(names) | Reply::ChildrenStat(names, _) => names.sort(),
+        Reply::Multi(results) => {
+            for result in results {
+                if let OpResult::Done { reply, .. } = result {
+                    sort_lists(reply);
+                }
+            }
+        }
+        _ => {}
+    }
+}
