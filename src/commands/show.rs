@@ -12,11 +12,13 @@ pub fn status(status: &Status) -> String {
         (true, true) => "serving, degraded: a shard lacks a caught-up voter".into(),
         (false, _) => format!("not serving: {}", or_dash(status.reason.as_ref())),
     };
+    // The root is always a spread point, so the API lists only the others.
+    let spread = [&["/".to_owned()], &status.spread[..]].concat();
     let summary = fields([
         ("node", status.index.to_string()),
         ("state", state),
         ("sessions", status.sessions.to_string()),
-        ("spread", status.spread.join(" ")),
+        ("spread", spread.join(" ")),
     ]);
     let nodes = status.nodes.iter().map(|node| {
         let leads = status.shards.iter().filter(|shard| shard.leader == Some(node.index)).count();
@@ -103,14 +105,14 @@ mod tests {
             reason: Some("shard 0 has no leader".into()),
             nodes: vec![NodeStatus { index: 0, address: "a:1".into(), connected: true }],
             shards: vec![shard],
-            spread: vec!["/".into()],
+            spread: vec!["/app/*".into()],
             ..Status::default()
         });
         let expected = "\
 node      0
 state     not serving: shard 0 has no leader
 sessions  0
-spread    /
+spread    / /app/*
 
 NODE  ADDRESS  CONNECTED  LEADS
 0     a:1      yes        0

@@ -126,3 +126,31 @@ impl Start {
         ahead.count() as u32
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cluster::packet::Packet;
+    use crate::exchange;
+
+    fn running_at(value: i64, now: RawInstant) -> Peer {
+        let mut peer = Peer::default();
+        let ntp = exchange::reply_to(&peer.ask(1, now, value), value, value);
+        let (from, to, clocks, standing) = (1, 0, 3, Standing::Running);
+        let reply =
+            Packet { ntp, is_reply: true, from, to, clocks, standing, nonce: 1, time_of_day: 0 };
+        assert!(peer.hear(&reply, now));
+        peer
+    }
+
+    /// Its last life may have formed a majority with the higher one.
+    #[test]
+    fn a_clock_joins_two_that_differ_at_the_higher_one() {
+        let (stopped, value) = (RawInstant::from_nanos(0), 1_800_000_000_000_000_000);
+        let now = stopped + SILENCE;
+        let (low, high) = (running_at(value - 5_000_000, now), running_at(value, now));
+        let peers = vec![(1, &low), (2, &high)];
+        let view = View { now, index: 0, clocks: 3, peers, time_of_day: None };
+        assert!(Start::new(None, stopped).decide(&view).unwrap() >= value);
+    }
+}

@@ -31,7 +31,9 @@ impl From<ClientError> for Refusal {
         let status = match error {
             ClientError::BadPath(_) => StatusCode::BAD_REQUEST,
             ClientError::Mismatch(_) => StatusCode::BAD_GATEWAY,
-            ClientError::Unreachable(_) | ClientError::TimedOut => StatusCode::SERVICE_UNAVAILABLE,
+            ClientError::Unreachable(_) | ClientError::NotReady(_) | ClientError::TimedOut => {
+                StatusCode::SERVICE_UNAVAILABLE
+            }
         };
         Self::new(status, error.to_string())
     }

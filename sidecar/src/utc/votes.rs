@@ -36,7 +36,7 @@ impl Votes {
         let Ok(mut sample) = result else { return };
         // After a slow exchange the last sample may still be the better. After a step it is void.
         let Anchor { at, interval, .. } = &mut sample.anchor;
-        let last = voter.sample.map(|last| leap::aged(&last, *at, *at));
+        let last = voter.aged(*at, *at);
         *interval = last.and_then(|last| last.intersection(*interval)).unwrap_or(*interval);
         voter.sample = Some(sample);
     }
@@ -49,10 +49,7 @@ impl Votes {
 
     pub fn count(&self, now: RawInstant) -> (Result<Bound, String>, Vec<Observation>) {
         let expires = now + LEASE;
-        let aged = |voter: &Voter| {
-            let sample = voter.sample.filter(|sample| now < sample.anchor.at + MAX_AGE)?;
-            Some(leap::aged(&sample, now, expires))
-        };
+        let aged = |voter: &Voter| voter.aged(now, expires);
         let agreed = agree(&self.0.iter().filter_map(aged).collect::<Vec<_>>(), self.0.len());
         let seen = self.0.iter().map(|voter| voter.observe(aged(voter), agreed.as_ref().ok()));
         let seen = seen.collect();
@@ -62,6 +59,11 @@ impl Votes {
 }
 
 impl Voter {
+    fn aged(&self, now: RawInstant, until: RawInstant) -> Option<Interval> {
+        let sample = self.sample.filter(|sample| now < sample.anchor.at + MAX_AGE)?;
+        Some(leap::aged(&sample, now, until))
+    }
+
     fn observe(&self, interval: Option<Interval>, agreed: Option<&Interval>) -> Observation {
         let failure = self.failure.as_ref().map(Failure::to_string);
         let (state, detail) = match (interval, failure) {

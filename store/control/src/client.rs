@@ -5,10 +5,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use futures::StreamExt;
-use tokio::net::UnixStream;
 
-use crate::socket::{self, RunDir};
-use crate::{Placement, Request, Response, Status};
+use crate::{Placement, Request, Response, Status, socket};
 
 const TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -20,6 +18,8 @@ pub enum ClientError {
     TimedOut,
     #[error("{0}")]
     BadPath(String),
+    #[error("{0}")]
+    NotReady(String),
     #[error("node and sidecar do not understand each other; run the same release as both: {0}")]
     Mismatch(String),
 }
@@ -59,8 +59,7 @@ impl Client {
 
     async fn call(&self, request: Request) -> Result<Response, ClientError> {
         let exchange = async {
-            let run_dir = RunDir::open(&self.run_dir)?;
-            let stream = UnixStream::connect(run_dir.path_of(socket::FILE_NAME)).await?;
+            let stream = socket::connect(&self.run_dir, socket::FILE_NAME).await?;
             let mut connection = socket::framed(stream);
             socket::send(&mut connection, &request).await?;
             connection.next().await.ok_or(io::ErrorKind::UnexpectedEof)?
@@ -76,6 +75,7 @@ impl Client {
 fn refusal(response: Response) -> ClientError {
     match response {
         Response::BadPath(reason) => ClientError::BadPath(reason),
+        Response::NotReady(reason) => ClientError::NotReady(reason),
         Response::Unsupported(reason) => ClientError::Mismatch(reason),
         _ => ClientError::Mismatch("the answer belongs to another request".into()),
     }

@@ -1,6 +1,7 @@
 //! What a sidecar asks, and what its node answers.
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -19,12 +20,14 @@ pub enum Response {
     Where(Placement),
     /// Why the path in the request is no znode path.
     BadPath(String),
+    /// Why the node cannot answer yet.
+    NotReady(String),
     /// The node did not understand the request. The server sends this by itself.
     Unsupported(String),
 }
 
 /// The cluster as one node sees it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Status {
     /// The node that answers.
     pub index: u32,
@@ -41,7 +44,7 @@ pub struct Status {
     pub degraded: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct NodeStatus {
     pub index: u32,
     /// Where other nodes reach it.
@@ -49,7 +52,7 @@ pub struct NodeStatus {
     pub connected: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct ShardStatus {
     pub shard: u32,
     pub leader: Option<u32>,
@@ -60,7 +63,7 @@ pub struct ShardStatus {
     pub replicas: Vec<ReplicaStatus>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct ReplicaStatus {
     pub node: u32,
     pub voter: bool,
@@ -68,7 +71,7 @@ pub struct ReplicaStatus {
 }
 
 /// Where a path lives, whether or not it exists.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Placement {
     pub path: String,
     pub shard: u32,
