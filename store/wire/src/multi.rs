@@ -21,6 +21,8 @@ pub(crate) const WRITES: &[i32] = &[
     REMOVE_RECURSIVE,
 ];
 pub(crate) const READS: &[i32] = &[GET_DATA, GET_CHILDREN, EXISTS, FILTERED_LIST];
+/// A native transaction is answered as a multi, and may hold these too.
+const NATIVE_ONLY: &[i32] = &[SET_ACL];
 
 const CONTAINER_FLAGS: i32 = 4;
 /// Stands in a header for an opcode or error code that does not apply.
@@ -112,7 +114,7 @@ pub(crate) fn read_results(input: &mut Reader) -> Result<Vec<OpResult>, Malforme
                 0 => OpResult::RolledBack,
                 code => OpResult::Failed(ErrorCode::from_code(code)?),
             }
-        } else if !WRITES.contains(&opcode) && !READS.contains(&opcode) {
+        } else if ![WRITES, READS, NATIVE_ONLY].iter().any(|kind| kind.contains(&opcode)) {
             return Err(Malformed::Invalid { field: "opcode in a multi", value: opcode });
         } else if error != 0 {
             OpResult::KeeperFailed { opcode, error: ErrorCode::from_code(error)? }

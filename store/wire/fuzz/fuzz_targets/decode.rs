@@ -10,6 +10,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     frames(input);
     connect(input);
     request(input);
+    call(input);
     // A reply does not name its operation, so the input does.
     if let Some((opcode, payload)) = input.split_first_chunk() {
         reply(payload, i16::from_be_bytes(*opcode).into());
@@ -51,6 +52,16 @@ fn request(input: &[u8]) {
     if let Ok((xid, request)) = decode_request(input) {
         let again = payload(|out| encode_request(out, xid, &request));
         assert_eq!(decode_request(&again), Ok((xid, request)));
+    }
+}
+
+fn call(input: &[u8]) {
+    let _ = native::Answer::decode(input);
+    if let Some((xid, call)) = native::Call::decode(input) {
+        if let native::Call::Transaction(operations) = &call {
+            let _ = operations.requests();
+        }
+        assert_eq!(native::Call::decode(&payload(|out| call.encode(out, xid))), Some((xid, call)));
     }
 }
 

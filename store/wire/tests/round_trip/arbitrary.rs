@@ -179,7 +179,7 @@ fn item_reply() -> impl Strategy<Value = (i32, Reply)> {
         answering(&[DELETE, CHECK, CHECK_NOT_EXISTS, REMOVE_RECURSIVE], Just(Reply::Empty)),
         answering(&[CREATE, CREATE_IF_NOT_EXISTS], text().prop_map(Reply::Path)),
         answering(&[CREATE2], path_and_stat()),
-        answering(&[EXISTS, SET_DATA], stat().prop_map(Reply::Stat)),
+        answering(&[EXISTS, SET_DATA, SET_ACL], stat().prop_map(Reply::Stat)),
         answering(&[GET_DATA], (data(), stat()).prop_map(|(data, stat)| Reply::Data(data, stat))),
         answering(&[GET_CHILDREN], texts().prop_map(Reply::Children)),
         answering(&[FILTERED_LIST], names_and_stat()),
