@@ -42,6 +42,8 @@ pub struct Status {
     pub sessions: u64,
     /// Some shard lacks a caught-up voter.
     pub degraded: bool,
+    /// What the nodes add to the reference's time, since it was set back.
+    pub time_offset_millis: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

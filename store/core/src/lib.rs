@@ -8,6 +8,7 @@
 //! 4. after that, carry out the duties in order, poll the woken connections and close the aborted.
 
 mod access;
+mod clock;
 mod codec;
 mod gateway;
 mod ids;
@@ -23,11 +24,12 @@ mod time;
 mod tree;
 
 use std::mem;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::BytesMut;
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
+use truetime::Interval;
 
 pub use access::{Peer, Security};
 pub use codec::FormatError;
@@ -40,6 +42,7 @@ pub use shard::{Restore, Snapshot};
 pub use time::{Now, Timestamp};
 pub use tree::Totals;
 
+use clock::Clock;
 use gateway::{Context, Gateway};
 use message::{Message, Outbox};
 use replica::{Leader, Replica};
@@ -50,10 +53,14 @@ pub const TICK: Duration = Duration::from_millis(50);
 
 pub struct Settings {
     pub node: NodeId,
+    pub nodes: u16,
     pub placement: Placement,
+    /// The most that any node's interval can be uncertain by.
+    pub max_uncertainty: Duration,
     /// The source of all randomness, sessions' passwords included. It must differ at each start.
     pub seed: [u8; 32],
-    /// The memory for old versions, over all shards.
+    /// How long old versions are kept, and the memory for them over all shards.
+    pub history_age: Duration,
     pub history_bytes: usize,
     pub enforce_quota: bool,
 }
@@ -75,6 +82,7 @@ pub struct Core {
     replicas: Vec<Replica>,
     router: Router,
     gateway: Gateway,
+    clock: Clock,
     outbox: Outbox,
     effects: Effects,
     hash_seed: u64,
@@ -83,8 +91,17 @@ pub struct Core {
 }
 
 impl Core {
-    pub fn new(settings: Settings, now: &Now) -> Self {
-        let Settings { node, placement, seed, history_bytes, enforce_quota } = settings;
+    pub fn new(settings: Settings, started: Instant) -> Self {
+        let Settings {
+            node,
+            nodes,
+            placement,
+            max_uncertainty,
+            seed,
+            history_age,
+            history_bytes,
+            enforce_quota,
+        } = settings;
         let mut rng = StdRng::from_seed(seed);
         let hash_seed = rng.random();
         Self {
@@ -93,19 +110,20 @@ impl Core {
                 .map(|id| Replica::new(Shard::new(id, hash_seed)))
                 .collect(),
             router: Router::new(&placement, &mut rng),
-            gateway: Gateway::new(&placement, enforce_quota, &mut rng, now),
+            gateway: Gateway::new(&placement, enforce_quota, &mut rng, started),
+            clock: Clock::new(nodes, max_uncertainty, started),
             outbox: Outbox::new(node),
             effects: Effects::default(),
             hash_seed,
             history_bytes: history_bytes / usize::from(placement.shard_count()),
-            history_age: Duration::MAX,
+            history_age,
             placement,
         }
     }
 
-    /// How long old versions are kept, as far as their memory allows.
-    pub fn set_history_age(&mut self, age: Duration) {
-        self.history_age = age;
+    /// Turns a reading of the node's clocks into the time that all other calls take.
+    pub fn now(&mut self, instant: Instant, interval: Option<Interval>) -> Now {
+        self.clock.read(instant, interval, &self.replicas[0].shard.marks.shifts)
     }
 
     fn with_gateway<T>(
@@ -138,6 +156,19 @@ impl Core {
     }
 
     pub fn tick(&mut self, now: &Now) {
+        self.clock.tick(now, &mut self.outbox);
+        if self.replicas[0]
+            .leading
+            .as_ref()
+            .is_some_and(|leader| leader.is_ready(&self.replicas[0].shard))
+        {
+            let marks = self.replicas.iter().map(|replica| &replica.shard.marks);
+            let highest = marks.map(|marks| marks.last.max(marks.bound)).max().unwrap_or_default();
+            self.clock
+                .shift_for(highest, now)
+                .into_iter()
+                .for_each(|shift| self.router.shift(shift));
+        }
         self.gateway.tick(now);
         for Replica { shard, leading, .. } in &mut self.replicas {
             if let Some(leader) = leading {
@@ -280,6 +311,8 @@ impl Core {
     fn deliver(&mut self, from: NodeId, shard: ShardId, message: Message, now: &Now) {
         match message {
             Message::Confirmed(heartbeats) => self.gateway.confirmed(heartbeats),
+            Message::Probe(probe) => self.clock.probed(from, probe, &mut self.outbox),
+            Message::Agreed(origin) => self.clock.agreed(from, origin),
             Message::Closed(..) => {
                 self.replicas[shard].receive(from, message, now);
                 self.gateway.replica_advanced(shard);
@@ -355,6 +388,13 @@ impl Core {
 
     pub fn traffic(&mut self) -> &mut Traffic {
         self.gateway.traffic()
+    }
+
+    /// What is added to the reference's time, since it was set back.
+    pub fn time_offset(&self) -> Duration {
+        Duration::from_nanos(
+            self.replicas[0].shard.marks.shifts.last().map_or(0, |shift| shift.nanos as u64),
+        )
     }
 
     pub fn verdicts(&self) -> Verdicts {

@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use minicbor::{Decode, Encode};
 
+use crate::clock::Probe;
 use crate::ids::TransactionId;
 use crate::shard::{Batch, Fence, Place};
 use crate::{NodeId, ShardId, Timestamp, codec};
@@ -28,6 +29,10 @@ pub(crate) enum Message {
     /// To the leader: these prepared transactions wait their turn for a lock on a later shard.
     #[n(5)]
     Queued(#[n(0)] Vec<TransactionId>),
+    #[n(6)]
+    Probe(#[n(0)] Probe),
+    #[n(7)]
+    Agreed(#[n(0)] i64),
 }
 
 #[derive(Debug, Encode, Decode)]

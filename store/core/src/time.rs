@@ -42,7 +42,7 @@ impl Timestamp {
         Self(ticks.clamp(0, i64::MAX >> SHARD_BITS) << SHARD_BITS)
     }
 
-    fn unix_nanos(self) -> i64 {
+    pub(crate) fn unix_nanos(self) -> i64 {
         ((self.0 >> SHARD_BITS) << TICK_BITS) + EPOCH
     }
 

@@ -27,8 +27,8 @@ pub(crate) fn answer(node: Option<&Node>, options: &Options, request: Request) -
 const STARTING: &str = "the node is reading its data, or waits for the others to form the cluster";
 
 fn status(node: &Node, options: &Options) -> Status {
+    let reason = node.obstacle();
     let (groups, core) = (node.replication().status(), node.core());
-    let reason = node.obstacle(&groups);
     let shards = groups.iter().zip(core.shards()).map(|(group, shard)| {
         let replicas = group.replicas.iter().map(|replica| ReplicaStatus {
             node: replica.index.into(),
@@ -62,6 +62,7 @@ fn status(node: &Node, options: &Options) -> Status {
         spread: core.placement().spread().into(),
         sessions: core.shards().map(|shard| shard.sessions as u64).sum(),
         degraded: !shards.iter().all(is_whole),
+        time_offset_millis: core.time_offset().as_millis() as u64,
         shards,
     }
 }

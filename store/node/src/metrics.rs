@@ -77,7 +77,7 @@ impl Scrape {
 impl Node {
     pub(crate) fn scrape(&self, index: u16) -> String {
         let groups = self.replication().status();
-        let serving = self.obstacle(&groups).is_none();
+        let serving = self.obstacle().is_none();
         let scrape = Scrape(
             Registry::new_custom(Some("truekeeper".into()), None).expect("the prefix is valid"),
         );
@@ -134,6 +134,15 @@ impl Node {
             "Requests not yet answered",
             core.connections().map(|report| report.queued).sum(),
         );
+        scrape.counter(
+            "time_jumps_total",
+            "Times that the node found a step in the time, or a pause of its machine",
+            self.clock_faults(),
+        );
+        let help = "What is added to the reference's time, since it was set back";
+        scrape
+            .add(prometheus::Gauge::new("time_offset_seconds", help))
+            .set(core.time_offset().as_secs_f64());
         let verdicts = core.verdicts();
         let help = "Attempts at transactions across shards that this node carried";
         let transactions =

@@ -10,14 +10,14 @@ use foldhash::HashMap;
 use tokio::sync::Notify;
 use tokio::time::{Instant, MissedTickBehavior};
 use truekeeper_core::{ConnectionId, Core, Duty, FormatError, Now, Security, Settings, TICK};
-use truekeeper_raft::{Formed, GroupStatus, Replication};
+use truekeeper_raft::{Formed, Replication};
 
 use crate::machine::Replicated;
 use crate::metrics::Metrics;
 use crate::{Clock, Error};
 
-/// After this long without the time, clients are better off on another node.
-const CLOCK_PATIENCE: Duration = Duration::from_secs(1);
+/// After this long without the time or a leader, clients are better off on another node.
+const PATIENCE: Duration = Duration::from_secs(1);
 
 pub struct Node {
     pub(crate) core: RefCell<Core>,
@@ -29,6 +29,8 @@ pub struct Node {
     pub(crate) unreadable: RefCell<Option<FormatError>>,
     clock: Box<dyn Clock>,
     clock_faults: Cell<u64>,
+    /// When each shard last had a leader within reach.
+    last_led: RefCell<Vec<Option<Instant>>>,
     replication: OnceCell<Replication>,
     stirred: Notify,
 }
@@ -42,13 +44,14 @@ impl Node {
     ) -> Result<Rc<Self>, Error> {
         let (started, shards) = (Instant::now(), settings.placement.shard_count());
         let node = Rc::new(Self {
-            core: Core::new(settings, &Now { instant: started.into_std(), interval: None }).into(),
+            core: Core::new(settings, started.into_std()).into(),
             metrics: Metrics::new(),
             connections: RefCell::default(),
             started,
             unreadable: RefCell::default(),
             clock: Box::new(clock),
             clock_faults: Cell::new(0),
+            last_led: vec![None; shards.into()].into(),
             replication: OnceCell::new(),
             stirred: Notify::new(),
         });
@@ -83,21 +86,40 @@ impl Node {
             tracing::warn!("the time jumped, or this machine was paused; closing all connections");
             core.abort_all("the time jumped");
         }
-        Now { instant: Instant::now().into_std(), interval }
+        core.now(Instant::now().into_std(), interval)
+    }
+
+    /// Why the node has no time that it can use.
+    fn time_problem(&self) -> Option<String> {
+        let usable = self.read_clocks(&mut self.core.borrow_mut()).interval.is_some();
+        let unconfirmed =
+            || "no majority of the nodes finds this node's time within a second of theirs".into();
+        (!usable)
+            .then(|| self.clock.interval().map_or_else(|why| why.to_string(), |_| unconfirmed()))
+    }
+
+    pub(crate) fn clock_faults(&self) -> u64 {
+        self.clock_faults.get()
+    }
+
+    /// For each shard, whether it has had a leader lately. A short election stops no client.
+    fn led(&self) -> Vec<bool> {
+        self.last_led
+            .borrow()
+            .iter()
+            .map(|at| at.is_some_and(|at| at.elapsed() < PATIENCE))
+            .collect()
     }
 
     /// Why the node cannot serve every path.
-    pub(crate) fn obstacle(&self, groups: &[GroupStatus]) -> Option<String> {
-        let leaderless = groups.iter().find(|group| group.leader.is_none());
-        let leaderless = leaderless.map(|group| format!("shard {} has no leader", group.group));
-        self.clock.interval().err().map(|why| why.to_string()).or(leaderless)
+    pub(crate) fn obstacle(&self) -> Option<String> {
+        let leaderless = || self.led().iter().position(|led| !led);
+        self.time_problem()
+            .or_else(|| leaderless().map(|shard| format!("shard {shard} has no leader")))
     }
 
-    /// An election on some shards is over sooner than a client would find another node.
     pub(crate) fn takes_clients(&self) -> bool {
-        let core = self.core.borrow();
-        self.clock.interval().is_ok()
-            && core.placement().shards().any(|shard| core.leader(shard).is_some())
+        self.time_problem().is_none() && self.led().contains(&true)
     }
 
     /// Runs until the node cannot go on.
@@ -112,12 +134,13 @@ impl Node {
     async fn serve_core(self: &Rc<Self>) -> FormatError {
         let mut ticks = tokio::time::interval(TICK);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let mut timeless_since = None;
+        let mut timeless = None;
         loop {
             tokio::select! {
                 biased;
                 _ = ticks.tick() => {
-                    self.watch_clock(&mut timeless_since);
+                    self.watch_clock(&mut timeless);
+                    self.watch_leaders();
                     self.with_core(Core::tick);
                 }
                 () = poll_fn(|cx| self.clock.poll_alarm(cx)) => {}
@@ -130,23 +153,31 @@ impl Node {
         }
     }
 
-    fn watch_clock(&self, timeless_since: &mut Option<Instant>) {
-        match (self.clock.interval(), *timeless_since) {
-            (Ok(_), None) => {}
-            (Ok(_), Some(_)) => {
+    fn watch_clock(&self, timeless: &mut Option<Instant>) {
+        match (self.time_problem(), &mut *timeless) {
+            (None, None) => {}
+            (None, Some(_)) => {
                 tracing::info!("the time is bounded");
-                *timeless_since = None;
+                *timeless = None;
                 self.replication().set_eligible(true);
             }
-            (Err(why), None) => {
+            (Some(why), None) => {
                 tracing::warn!("not serving: {why}");
-                *timeless_since = Some(Instant::now());
+                *timeless = Some(Instant::now());
                 self.replication().set_eligible(false);
             }
-            (Err(_), Some(since)) if since.elapsed() > CLOCK_PATIENCE => {
-                self.core.borrow_mut().abort_all("the time has no bound");
+            (Some(why), Some(since)) if since.elapsed() > PATIENCE => {
+                self.core.borrow_mut().abort_all(&why)
             }
-            (Err(_), Some(_)) => {}
+            (Some(_), Some(_)) => {}
+        }
+    }
+
+    fn watch_leaders(&self) {
+        for (last_led, group) in
+            self.last_led.borrow_mut().iter_mut().zip(self.replication().status())
+        {
+            *last_led = group.leader.map(|_| Instant::now()).or(*last_led);
         }
     }
 

@@ -51,7 +51,6 @@ async fn serve(options: Rc<Options>) -> Result<(), Error> {
         () = stop() => return Ok(()),
     };
     node.set_security(security.clone());
-    node.core.borrow_mut().set_history_age(options.history);
     started.get_or_init(|| node.clone());
     tracing::info!(index = options.index, "started");
     let driven = node.clone();
@@ -88,7 +87,10 @@ async fn start(options: &Options, asked: Placement, disk: LocalDisk) -> Result<R
     }
     let settings = Settings {
         node: NodeId(options.index),
+        nodes: options.peers.len() as u16,
         placement,
+        max_uncertainty: options.max_uncertainty,
+        history_age: options.history,
         seed: rand::random(),
         history_bytes: (options.history_mib as usize) << 20,
         enforce_quota: options.clients.enforce_quota,

@@ -150,11 +150,6 @@ impl Identities {
     pub fn resolve(&self, mut asked: Vec<Acl>) -> Result<AclList, ErrorCode> {
         if asked.len() > 1 {
             let mut seen = Set::default();
-            // The id of an `auth` entry is ignored, so it cannot make two entries differ.
-            asked
-                .iter_mut()
-                .filter(|entry| entry.scheme == AUTH)
-                .for_each(|entry| entry.id.clear());
             asked.retain(|entry| seen.insert(entry.clone()));
         }
         let mut entries = Vec::with_capacity(asked.len());

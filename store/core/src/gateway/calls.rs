@@ -14,7 +14,7 @@ use super::view::{Behind, View};
 use super::{Context, Shared};
 use crate::access::{Identities, Peer};
 use crate::shard::Key;
-use crate::{SessionId, Timestamp};
+use crate::{SessionId, Timestamp, clock};
 
 /// A read at a timestamp up to this far ahead waits for it.
 const FUTURE_PATIENCE: Duration = Duration::from_secs(1);
@@ -110,7 +110,7 @@ impl Connection {
     ) -> Result<(), Vec<Behind>> {
         let resolve = |when: &When| match *when {
             When::Zxid(zxid) => Timestamp::from_zxid(zxid),
-            When::UnixNanos(nanos) => Timestamp::at(nanos),
+            When::UnixNanos(nanos) => clock::timestamp_at(cx.shifts(), nanos),
             When::NanosAgo(nanos) => latest.minus(Duration::from_nanos(nanos)),
         };
         let (Call::Read { at: when, .. } | Call::Changes { after: when, .. }) = call else {
@@ -121,7 +121,7 @@ impl Connection {
         let at = named.filter(|&named| is_read || named > latest).unwrap_or(latest);
         let view = View { placement: cx.placement, replicas: cx.replicas, floor: at, past: at, at };
         let caller = self.identities.caller();
-        let looked = match call {
+        let mut looked = match call {
             _ if at > latest.plus(FUTURE_PATIENCE) => Err(Refusal::InTheFuture),
             // To close a timestamp that has not come would delay every write to the shard.
             _ if at > latest.max(shared.past) => {
@@ -135,6 +135,8 @@ impl Connection {
             _ => unreachable!("the other calls do not look back"),
         };
         let at = if matches!(looked, Err(Refusal::InTheFuture)) { latest } else { at };
+        let stats = looked.iter_mut().flatten().filter_map(|version| version.stat.as_mut());
+        stats.for_each(|stat| clock::unshift(cx.shifts(), stat));
         let answer = past::answer(looked)?;
         self.floor = self.floor.max(at);
         self.reply(ticket, self.floor, CommitWait::NotAWrite, at.zxid(), &answer);

@@ -185,6 +185,7 @@ impl Connection {
         } else {
             match decode_request(frame) {
                 Ok((_, Request::Ping)) => return self.output.pings += 1,
+                Ok((xid, Request::Check { .. })) => (xid, Task::UnknownOpcode),
                 Ok((xid, request)) => {
                     self.last_request = Some((xid, request.opcode()));
                     (xid, Task::New(request))
@@ -397,7 +398,7 @@ impl Connection {
         let ran = reading.run(&request, &scope);
         let Reading { view: View { floor, at, .. }, missed, .. } = reading;
         let answer = match ran {
-            Ok(reply) => Ok(reply),
+            Ok(reply) => Ok(cx.unshifted(reply)),
             Err(Stop::Error(code)) => Err(code),
             Err(Stop::Behind(shards)) => {
                 shards.into_iter().for_each(|behind| shared.wait_for(self.id, behind, cx));

@@ -21,11 +21,13 @@ use std::time::{Duration, Instant};
 use bytes::BytesMut;
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
+use truekeeper_wire::Reply;
 
 pub use handshake::SESSION_TIMEOUT_MILLIS;
 pub use report::{ConnectionReport, Latency, Traffic};
 
 use crate::access::{Peer, Security};
+use crate::clock::{self, Shift};
 use crate::ids::Map;
 use crate::message::{Heartbeats, Message, Outbox};
 use crate::replica::Replica;
@@ -55,6 +57,18 @@ pub(crate) struct Context<'a> {
     pub replicas: &'a [Replica],
     pub router: &'a mut Router,
     pub now: &'a Now,
+}
+
+impl Context<'_> {
+    fn shifts(&self) -> &[Shift] {
+        &self.replicas[0].shard.marks.shifts
+    }
+
+    /// Gives a reply's Stats the times that the reference showed.
+    fn unshifted(&self, mut reply: Reply) -> Reply {
+        clock::unshift_reply(self.shifts(), &mut reply);
+        reply
+    }
 }
 
 pub(crate) struct Gateway {
@@ -126,7 +140,12 @@ impl Shared {
 }
 
 impl Gateway {
-    pub fn new(placement: &Placement, enforce_quota: bool, rng: &mut StdRng, now: &Now) -> Self {
+    pub fn new(
+        placement: &Placement,
+        enforce_quota: bool,
+        rng: &mut StdRng,
+        started: Instant,
+    ) -> Self {
         let shared = Shared {
             security: Security::default(),
             quotas: enforce_quota.then(Quotas::default),
@@ -139,7 +158,7 @@ impl Gateway {
             woken: Vec::new(),
             aborted: Vec::new(),
             heartbeats: BTreeMap::new(),
-            started: now.instant,
+            started,
             changes: 0,
             event_bytes: 0,
             traffic: Traffic::default(),

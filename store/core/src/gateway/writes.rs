@@ -155,6 +155,12 @@ impl Connection {
             Some(past) if at <= past => CommitWait::Hidden,
             _ => CommitWait::Since(cx.now.instant),
         };
-        self.reply(ticket, at, wait, at.zxid(), &shape.reply(result));
+        self.reply(
+            ticket,
+            at,
+            wait,
+            at.zxid(),
+            &shape.reply(result).map(|reply| cx.unshifted(reply)),
+        );
     }
 }

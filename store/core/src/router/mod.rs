@@ -11,6 +11,7 @@ use std::collections::BTreeMap;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
+use crate::clock::Shift;
 use crate::ids::{Map, Set, StreamId, TransactionId};
 use crate::message::{Message, Outbox};
 use crate::plan::Plan;
@@ -25,6 +26,7 @@ use transaction::Transaction;
 pub(crate) enum Chore {
     Close(SessionId),
     Delete(Box<str>),
+    Shift,
 }
 
 enum Owner {
@@ -143,6 +145,18 @@ impl Router {
             }
             Delivery { coordinator, unfinished: participants.len() }
         });
+    }
+
+    pub fn shift(&mut self, shift: Shift) {
+        if self.chores.insert(Chore::Shift) {
+            tracing::warn!(
+                "the shards are far ahead of the time, which must have been set back; adding an offset"
+            );
+            self.streams[ShardId(0)].push(
+                &Command::Shift(shift),
+                Some(Waiter::Write(Owner::Chore(Chore::Shift.into()))),
+            );
+        }
     }
 
     /// Asks the shard's leader to close `timestamp`.

@@ -3,6 +3,7 @@
 use minicbor::{Decode, Encode};
 
 use crate::access::{AclList, Caller};
+use crate::clock::Shift;
 use crate::codec::Blob;
 use crate::ids::{StreamId, TransactionId};
 use crate::tree::Lifetime;
@@ -74,6 +75,9 @@ pub(crate) enum Command {
     /// Drops a verdict that every participant has.
     #[n(5)]
     Forget(#[n(0)] TransactionId),
+    /// To shard 0.
+    #[n(6)]
+    Shift(#[n(0)] Shift),
 }
 
 #[derive(Clone, Debug, Encode, Decode)]

@@ -27,6 +27,7 @@ pub(crate) use sessions::Session;
 pub use snapshot::{Restore, Snapshot};
 
 use crate::access::AclList;
+use crate::clock::Shift;
 use crate::codec::{self, Blob, FormatError};
 use crate::ids::{Map, StreamId, TransactionId};
 use crate::tree::{Slot, State, Tree, Znode};
@@ -47,6 +48,9 @@ pub(crate) struct Marks {
     /// An undecided transaction that was prepared at or below this has been aborted.
     #[n(3)]
     aborted: Timestamp,
+    /// In rising order, and on shard 0 only.
+    #[n(4)]
+    pub shifts: Vec<Shift>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]

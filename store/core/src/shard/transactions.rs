@@ -91,6 +91,13 @@ impl Shard {
                     }
                 })
             }
+            Command::Shift(shift) => {
+                let last = self.marks.shifts.last().copied().unwrap_or_default();
+                self.marks.shifts.extend(
+                    (shift.nanos > last.nanos && shift.after > last.after).then_some(shift),
+                );
+                Answer::Done
+            }
             Command::Forget(transaction) => {
                 self.decided.remove(transaction);
                 Answer::Done

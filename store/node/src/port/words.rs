@@ -100,7 +100,7 @@ impl Facts {
     /// `None` while the node does not serve.
     fn gather(node: &Node, options: &Options) -> Option<Self> {
         let groups = node.replication().status();
-        node.obstacle(&groups).is_none().then(|| {
+        node.obstacle().is_none().then(|| {
             let mut core = node.core.borrow_mut();
             Self {
                 led: groups.into_iter().next().filter(|first| first.leader == Some(options.index)),
