@@ -44,6 +44,8 @@ pub struct Status {
     pub degraded: bool,
     /// What the nodes add to the reference's time, since it was set back.
     pub time_offset_millis: u64,
+    /// The largest request that the node takes, in bytes.
+    pub max_frame: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

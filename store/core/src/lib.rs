@@ -225,6 +225,11 @@ impl Core {
         self.with_gateway(now, |gateway, cx| gateway.poll(connection, cx, out))
     }
 
+    /// Says how much of the last poll's output the socket has not taken, once it has been full.
+    pub fn backlogged(&mut self, connection: ConnectionId, unsent: usize, now: &Now) {
+        self.gateway.backlogged(connection, unsent, now);
+    }
+
     pub fn take_woken(&mut self) -> impl Iterator<Item = ConnectionId> {
         self.gateway.take_woken()
     }

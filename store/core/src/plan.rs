@@ -13,7 +13,7 @@ use crate::{Placement, ShardId, Timestamp, keeper, path};
 /// ZooKeeper's limit, in milliseconds.
 const MAX_TTL: i64 = (1 << 40) - 1;
 /// The `auth` scheme and recursive removals make a request grow. This bounds the growth.
-const MAX_EXPANSION_BYTES: usize = 4 << 20;
+const MAX_GROWTH_BYTES: usize = 4 << 20;
 /// Reads, which can each add a whole znode to the reply, and removals that search several shards.
 const MAX_COSTLY_OPERATIONS: usize = 128;
 
@@ -23,6 +23,8 @@ pub(crate) struct Plan {
     pub caller: Caller,
     /// In rising order of shard.
     pub parts: Vec<(ShardId, Vec<Step>)>,
+    /// Roughly how many bytes its steps have that the request did not.
+    pub growth: usize,
 }
 
 impl Plan {
@@ -36,7 +38,7 @@ impl Plan {
     }
 
     fn new(fence: Option<Fence>, caller: Caller) -> Self {
-        Self { fence, floor: Timestamp::ZERO, caller, parts: Vec::new() }
+        Self { fence, floor: Timestamp::ZERO, caller, parts: Vec::new(), growth: 0 }
     }
 
     fn add(&mut self, shard: ShardId, op: u32, action: Action) {
@@ -98,14 +100,13 @@ pub(crate) struct Planner<'a> {
     placement: &'a Placement,
     identities: &'a Identities,
     plan: Plan,
-    expansion: usize,
     costly: usize,
 }
 
 impl<'a> Planner<'a> {
     pub fn new(placement: &'a Placement, identities: &'a Identities, fence: Option<Fence>) -> Self {
         let plan = Plan::new(fence, identities.caller().clone());
-        Self { placement, identities, plan, expansion: 0, costly: 0 }
+        Self { placement, identities, plan, costly: 0 }
     }
 
     /// Fails only if the first operation does. A later one must let those before it fail first.
@@ -236,8 +237,8 @@ impl<'a> Planner<'a> {
     }
 
     fn expand(&mut self, bytes: usize) -> Result<(), ErrorCode> {
-        self.expansion += bytes;
-        require(self.expansion <= MAX_EXPANSION_BYTES)
+        self.plan.growth += bytes;
+        require(self.plan.growth <= MAX_GROWTH_BYTES)
     }
 }
 

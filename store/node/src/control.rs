@@ -18,6 +18,7 @@ pub(crate) fn answer(node: Option<&Node>, options: &Options, request: Request) -
             index: options.index.into(),
             reason: Some(STARTING.into()),
             degraded: true,
+            max_frame: options.clients.max_frame,
             ..Status::default()
         }),
         (None, Request::Where { .. }) => Response::Unsupported(STARTING.into()),
@@ -62,6 +63,7 @@ fn status(node: &Node, options: &Options) -> Status {
         spread: core.placement().spread().into(),
         sessions: core.shards().map(|shard| shard.sessions as u64).sum(),
         degraded: !shards.iter().all(is_whole),
+        max_frame: options.clients.max_frame,
         time_offset_millis: core.time_offset().as_millis() as u64,
         shards,
     }

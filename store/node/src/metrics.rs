@@ -159,8 +159,13 @@ impl Node {
         scrape.counter("sent_packets_total", "Replies and events to clients", traffic.sent);
         scrape.counter(
             "dropped_laggards_total",
-            "Connections closed for reading events too slowly",
+            "Connections closed for reading too slowly",
             traffic.laggards,
+        );
+        scrape.counter(
+            "failed_logins_total",
+            "Auth and SASL requests that were refused",
+            traffic.failed_logins,
         );
         TextEncoder::new().encode_to_string(&scrape.0.gather()).expect("metrics are text")
     }

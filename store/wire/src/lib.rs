@@ -27,7 +27,9 @@ pub use frame::{FrameError, MAX_FRAME, next_frame, split_frame};
 pub use jute::Malformed;
 pub use multi::OpResult;
 pub use records::{Acl, Data, Event, EventType, Identity, Stat};
-pub use reply::{Reply, ReplyHeader, decode_event, decode_reply, encode_event, encode_reply};
+pub use reply::{
+    Reply, ReplyHeader, decode_event, decode_reply, encode_event, encode_reply, encode_sasl_failure,
+};
 pub use request::{CreateOp, ListFilter, Request, WatchKind, WatchMode};
 pub use request_codec::{RequestError, decode_request, encode_request};
 

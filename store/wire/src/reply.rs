@@ -62,6 +62,11 @@ pub fn encode_reply(out: &mut BytesMut, xid: i32, zxid: i64, outcome: &Result<Re
     });
 }
 
+/// The one error that has a body. Java reads a token from any reply during SASL.
+pub fn encode_sasl_failure(out: &mut BytesMut, xid: i32) {
+    framed(out, |out| put!(out, xid, 0i64, ErrorCode::AuthFailed, Data::None));
+}
+
 /// Reads the body of a successful reply to a request that had `opcode`.
 pub fn decode_reply(body: &[u8], opcode: i32) -> Result<Reply, Malformed> {
     read_body(&mut Reader(body), opcode)

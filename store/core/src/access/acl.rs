@@ -1,5 +1,7 @@
 //! Access control lists, and the check of a caller against one.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::net::IpAddr;
 use std::rc::Rc;
 
@@ -9,6 +11,7 @@ use truekeeper_wire::{Acl, ErrorCode};
 
 use super::{DIGEST, IP, SASL, SUPER, WORLD, X509};
 use crate::codec::{self, Blob};
+use crate::ids::Map;
 
 /// A znode's ACL. The usual one, open to all, takes no memory.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -67,13 +70,31 @@ impl<C> Decode<'_, C> for AclList {
 
 /// A client's identities, as (scheme, id). They travel with each write, and are decoded only when
 /// an ACL asks for them.
-#[derive(Clone, Debug, Encode, Decode)]
-#[cbor(transparent)]
-pub(crate) struct Caller(#[n(0)] Blob);
+#[derive(Debug, Encode, Decode)]
+pub(crate) struct Caller {
+    #[n(0)]
+    identities: Blob,
+    /// What long lists grant, by their address, so that a multi goes through each only once.
+    #[cbor(skip)]
+    granted: RefCell<Map<usize, (AclList, i32)>>,
+}
+
+const LONG_LIST: usize = 16;
+const LISTS_REMEMBERED: usize = 1024;
+
+impl Clone for Caller {
+    fn clone(&self) -> Self {
+        Self { identities: self.identities.clone(), granted: RefCell::default() }
+    }
+}
 
 impl Caller {
     pub fn new(identities: &[(&str, String)]) -> Self {
-        Self(Blob(codec::encoded(&identities)))
+        Self { identities: Blob(codec::encoded(&identities)), granted: RefCell::default() }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.identities.0.len()
     }
 
     /// The store itself.
@@ -84,16 +105,32 @@ impl Caller {
     /// Whether `acl` grants any of `perms`.
     pub fn may(&self, perms: i32, acl: &AclList) -> bool {
         let Some(entries) = &acl.0 else { return true };
-        let granting = || entries.iter().filter(|entry| entry.perms & perms != 0);
-        if granting().any(|entry| entry.scheme == WORLD) {
-            return true;
+        if entries.len() < LONG_LIST {
+            return self.granted_by(entries.iter().filter(|entry| entry.perms & perms != 0))
+                & perms
+                != 0;
         }
-        let identities: Vec<(&str, &str)> = minicbor::decode(&self.0.0).unwrap_or_default();
-        identities.into_iter().any(|(scheme, id)| {
-            let names =
-                |granted: &str| if scheme == IP { covers(granted, id) } else { granted == id };
-            scheme == SUPER || granting().any(|entry| entry.scheme == scheme && names(&entry.id))
-        })
+        let mut granted = self.granted.borrow_mut();
+        if granted.len() >= LISTS_REMEMBERED {
+            granted.clear();
+        }
+        let known = granted.entry(Rc::as_ptr(entries).addr());
+        known.or_insert_with(|| (acl.clone(), self.granted_by(entries.iter()))).1 & perms != 0
+    }
+
+    fn granted_by<'a>(&self, entries: impl Iterator<Item = &'a Acl>) -> i32 {
+        let identities: BTreeSet<(&str, &str)> =
+            minicbor::decode(&self.identities.0).unwrap_or_default();
+        if identities.contains(&(SUPER, "")) {
+            return Acl::ALL;
+        }
+        let address = identities.iter().find(|(scheme, _)| *scheme == IP);
+        let applies = |entry: &&Acl| match entry.scheme.as_str() {
+            WORLD => true,
+            IP => address.is_some_and(|(_, address)| covers(&entry.id, address)),
+            scheme => identities.contains(&(scheme, &entry.id)),
+        };
+        entries.filter(applies).fold(0, |perms, entry| perms | entry.perms)
     }
 
     pub fn require(&self, perms: i32, acl: &AclList) -> Result<(), ErrorCode> {

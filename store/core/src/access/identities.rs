@@ -13,7 +13,8 @@ use super::{AUTH, DIGEST, IP, SASL, SUPER, X509, sasl};
 use crate::ids::Set;
 
 const MAX_IDENTITIES: usize = 256;
-const MAX_ID_BYTES: usize = 4096;
+/// Of all together, since they travel with each write.
+const MAX_IDENTITY_BYTES: usize = 16 << 10;
 const MAX_ACL_ENTRIES: usize = 4096;
 
 /// The node's settings for authentication.
@@ -75,7 +76,9 @@ impl Identities {
         if self.held.contains(&identity) {
             return Ok(());
         }
-        if self.held.len() >= MAX_IDENTITIES || identity.1.len() > MAX_ID_BYTES {
+        if self.held.len() >= MAX_IDENTITIES
+            || self.caller.bytes() + identity.1.len() > MAX_IDENTITY_BYTES
+        {
             return Err(ErrorCode::AuthFailed);
         }
         if security.superusers.contains(&format!("{scheme}:{}", identity.1)) {

@@ -128,7 +128,7 @@ impl Connection {
                 shared.clock_waits.insert((at, self.id));
                 return Err(Vec::new());
             }
-            Call::Read { path, depth, .. } => past::read(view, caller, path, *depth),
+            Call::Read { path, depth, .. } => past::read(view, latest, caller, path, *depth),
             Call::Changes { path, recursive, .. } => {
                 past::changes(&view, caller, path, *recursive, named)
             }

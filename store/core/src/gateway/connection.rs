@@ -10,26 +10,24 @@ use std::time::Instant;
 use bytes::BytesMut;
 use truekeeper_wire::native::Call;
 use truekeeper_wire::{
-    ConnectRequest, ErrorCode, Reply, Request, RequestError, decode_request, encode_event,
-    encode_reply,
+    ConnectRequest, ErrorCode, Reply, Request, RequestError, decode_request, encode_reply,
 };
 
 use super::handshake::Greeting;
 use super::lease::Lease;
 use super::output::{CommitWait, Output, Released};
-use super::reads::{self, Reading, Stop};
-use super::view::{Behind, View};
+use super::view::Behind;
 use super::watches::Watches;
 use super::writes::Shape;
 use super::{Context, Flow, Shared};
 use crate::access::{Identities, Peer};
-use crate::plan::{Plan, Planner};
-use crate::shard::{Failure, Fence, Stage};
+use crate::plan::Plan;
+use crate::shard::Fence;
 use crate::{ConnectionId, Now, ShardId, Timestamp};
 
 /// Past either limit, the node stops reading the socket until requests end.
 const MAX_QUEUED_REQUESTS: usize = 4096;
-const MAX_QUEUED_BYTES: usize = 4 << 20;
+pub(super) const MAX_QUEUED_BYTES: usize = 4 << 20;
 
 #[derive(Clone, Copy)]
 pub(super) struct Ticket {
@@ -64,6 +62,8 @@ pub(super) struct Flight {
     /// The shard on which further writes may follow at once.
     pub lane: Option<ShardId>,
     pub floor: Timestamp,
+    /// What the plan added to the request's size.
+    pub growth: usize,
 }
 
 pub(super) struct Session {
@@ -92,7 +92,13 @@ pub(super) struct Connection {
     waiting: VecDeque<(Ticket, Task)>,
     staged: Option<(Ticket, Task)>,
     pub in_flight: VecDeque<Flight>,
-    pub queued_bytes: usize,
+    queued_bytes: usize,
+    /// The sum over `in_flight`.
+    pub growth: usize,
+    /// A read has gone through a subtree in this poll, so other connections get a turn first.
+    pub walked: bool,
+    /// What the node could not write to the socket yet.
+    pub unsent: usize,
     pub output: Output,
     pub watches: Watches,
     pub received: u64,
@@ -120,6 +126,9 @@ impl Connection {
             staged: None,
             in_flight: VecDeque::new(),
             queued_bytes: 0,
+            growth: 0,
+            walked: false,
+            unsent: 0,
             output: Output::default(),
             watches: Watches::new(id, &shared.watchers),
             received: 0,
@@ -210,7 +219,9 @@ impl Connection {
 
     /// Starts what can start, and appends what can leave.
     pub fn poll(&mut self, shared: &mut Shared, cx: &mut Context, out: &mut BytesMut) -> Flow {
+        (self.walked, self.unsent) = (false, 0);
         while self.life == Life::Open
+            && !self.walked
             && !self.output.is_full()
             && let Some((ticket, task)) = self.staged.take().or_else(|| self.waiting.pop_front())
         {
@@ -224,196 +235,9 @@ impl Connection {
         match self.life {
             Life::Aborted => Flow::Close,
             Life::Ending if !self.output.has_replies() => Flow::Close,
-            _ if more || (was_full && !self.output.is_full()) => Flow::Again,
+            _ if more || self.walked || (was_full && !self.output.is_full()) => Flow::Again,
             _ => Flow::Wait,
         }
-    }
-
-    /// Returns the task if it has to wait.
-    fn start(
-        &mut self,
-        ticket: Ticket,
-        task: Task,
-        shared: &mut Shared,
-        cx: &mut Context,
-    ) -> Option<Task> {
-        let task = self.plan(task, shared, cx);
-        match task {
-            Task::Write(mut plan, shape) => {
-                if !self.clear_for(&mut plan, ticket, shared, cx) {
-                    return Some(Task::Write(plan, shape));
-                }
-                self.send(plan, ticket, Purpose::Write(shape), cx);
-            }
-            task if !self.in_flight.is_empty() => return Some(task),
-            Task::Greet(request) => self.greet(*request, ticket, shared, cx),
-            Task::New(request) => return self.serve(ticket, request, shared, cx),
-            Task::Read(request, floor, scope) => {
-                return self.read(ticket, request, floor, scope, shared, cx);
-            }
-            Task::Call(call, latest) => return self.call(ticket, call, latest, shared, cx),
-            Task::Answer(answer) => {
-                self.answer(ticket, self.floor.zxid(), &answer);
-                if answer == Err(ErrorCode::SessionClosedRequireAuth) {
-                    self.end();
-                }
-            }
-            Task::UnknownOpcode => {
-                self.answer(ticket, -1, &Err(ErrorCode::Unimplemented));
-                self.end();
-            }
-        }
-        None
-    }
-
-    /// Picks out the writes, and the requests that are refused whatever the tree holds.
-    fn plan(&self, task: Task, shared: &Shared, cx: &Context) -> Task {
-        let needs_auth = match &task {
-            Task::New(Request::Auth { .. } | Request::Sasl { .. } | Request::CloseSession) => false,
-            Task::Call(call, _) => !matches!(**call, Call::Begin(_)),
-            Task::New(_) => true,
-            _ => return task,
-        };
-        if shared.security.require_auth && needs_auth && !self.identities.is_verified() {
-            return Task::Answer(Err(ErrorCode::SessionClosedRequireAuth));
-        }
-        let request = match task {
-            Task::New(request) => request,
-            Task::Call(call, latest) => match &*call {
-                Call::Transaction(operations) => match operations.requests() {
-                    Some(requests) => Request::Multi(requests),
-                    None => return Task::Answer(Err(ErrorCode::Marshalling)),
-                },
-                Call::Begin(_) if self.session.is_some() => return Task::UnknownOpcode,
-                _ => return Task::Call(call, latest),
-            },
-            _ => unreachable!("all other tasks have been planned"),
-        };
-        let Some(shape) = Shape::of(&request) else { return Task::New(request) };
-        let fence = self.session.as_ref().map(|session| session.fence);
-        let planner = Planner::new(cx.placement, &self.identities, fence);
-        let planned = match request {
-            Request::Multi(ops) => planner.plan(ops),
-            single => planner.plan([single]),
-        };
-        match planned {
-            Ok(plan) if plan.parts.is_empty() => Task::Answer(shape.reply(Ok(Vec::new()))),
-            Ok(plan) => Task::Write(plan, shape),
-            Err(code) => {
-                Task::Answer(shape.reply(Err(Failure { op: 0, stage: Stage::Child, code })))
-            }
-        }
-    }
-
-    /// Handles all but writes, once nothing is in flight.
-    fn serve(
-        &mut self,
-        ticket: Ticket,
-        request: Request,
-        shared: &mut Shared,
-        cx: &mut Context,
-    ) -> Option<Task> {
-        let authenticated = match request {
-            Request::Auth { scheme, credentials } => {
-                let credentials = credentials.unwrap_or_default();
-                self.identities
-                    .authenticate(&scheme, &credentials, &shared.security)
-                    .map(|()| Reply::Empty)
-            }
-            Request::Sasl { token } => {
-                let token = self.identities.sasl(
-                    &token.unwrap_or_default(),
-                    &shared.security,
-                    &mut shared.rng,
-                );
-                token.map(|token| Reply::Token(Some(token.into())))
-            }
-            Request::CloseSession if let Some(session) = &self.session => {
-                self.send(
-                    Plan::close_session(session.fence, &session.joined),
-                    ticket,
-                    Purpose::Close,
-                    cx,
-                );
-                return None;
-            }
-            Request::WhoAmI | Request::Reconfig { .. } => {
-                let listed = (request == Request::WhoAmI)
-                    .then(|| Reply::Identities(self.identities.who_am_i()));
-                self.answer(ticket, self.floor.zxid(), &listed.ok_or(ErrorCode::ReconfigDisabled));
-                return None;
-            }
-            Request::Sync { .. } => {
-                let Some(latest) = cx.now.latest() else {
-                    shared.clock_waits.insert((Timestamp::ZERO, self.id));
-                    return Some(Task::New(request));
-                };
-                return self.read(ticket, request, self.floor.max(latest), Vec::new(), shared, cx);
-            }
-            _ => {
-                let joined = self.session.as_ref().map_or(&[][..], |session| &session.joined);
-                let scope = reads::scope(&request, cx.placement, joined);
-                let applied = scope.iter().map(|&shard| cx.replicas[shard].shard.marks.last);
-                return self.read(
-                    ticket,
-                    request,
-                    applied.fold(self.floor, Timestamp::max),
-                    scope,
-                    shared,
-                    cx,
-                );
-            }
-        };
-        // A client takes its last zxid from any reply, and may not have set its watches again yet.
-        self.answer(ticket, 0, &authenticated);
-        if authenticated.is_err() {
-            self.end();
-        }
-        None
-    }
-
-    fn read(
-        &mut self,
-        ticket: Ticket,
-        request: Request,
-        floor: Timestamp,
-        scope: Vec<ShardId>,
-        shared: &mut Shared,
-        cx: &mut Context,
-    ) -> Option<Task> {
-        let mut reading = Reading {
-            view: View {
-                placement: cx.placement,
-                replicas: cx.replicas,
-                floor,
-                past: shared.past,
-                at: floor,
-            },
-            session: self.session.as_ref().map(|session| session.fence.session).unwrap_or_default(),
-            caller: self.identities.caller(),
-            watches: &mut self.watches,
-            watchers: &mut shared.watchers,
-            missed: Vec::new(),
-        };
-        let ran = reading.run(&request, &scope);
-        let Reading { view: View { floor, at, .. }, missed, .. } = reading;
-        let answer = match ran {
-            Ok(reply) => Ok(cx.unshifted(reply)),
-            Err(Stop::Error(code)) => Err(code),
-            Err(Stop::Behind(shards)) => {
-                shards.into_iter().for_each(|behind| shared.wait_for(self.id, behind, cx));
-                return Some(Task::Read(request, floor, scope));
-            }
-        };
-        // Clients send setWatches in chunks, each of which must be compared with the same zxid.
-        let zxid = if let Request::SetWatches { zxid, .. } = request { zxid } else { at.zxid() };
-        self.floor = self.floor.max(at);
-        self.queued_bytes -= ticket.bytes;
-        self.output.push(at, ticket.arrived, CommitWait::NotAWrite, |out| {
-            missed.iter().for_each(|event| encode_event(out, -1, event));
-            encode_reply(out, ticket.xid, zxid, &answer);
-        });
-        None
     }
 
     pub fn answer(&mut self, ticket: Ticket, zxid: i64, answer: &Result<Reply, ErrorCode>) {
@@ -428,9 +252,19 @@ impl Connection {
         zxid: i64,
         answer: &Result<Reply, ErrorCode>,
     ) {
+        self.emit(ticket, at, wait, |out| encode_reply(out, ticket.xid, zxid, answer));
+    }
+
+    /// Ends a request with what `encode` writes, which may leave once `at` is past.
+    pub fn emit(
+        &mut self,
+        ticket: Ticket,
+        at: Timestamp,
+        wait: CommitWait,
+        encode: impl FnOnce(&mut BytesMut),
+    ) {
         self.queued_bytes -= ticket.bytes;
-        self.output
-            .push(at, ticket.arrived, wait, |out| encode_reply(out, ticket.xid, zxid, answer));
+        self.output.push(at, ticket.arrived, wait, encode);
     }
 
     /// Returns whether more can leave at once.

@@ -120,8 +120,7 @@ impl Connection {
     }
 
     fn welcome(&mut self, ticket: Ticket, at: Timestamp, response: &ConnectResponse) {
-        self.queued_bytes -= ticket.bytes;
-        self.output.push(at, ticket.arrived, CommitWait::NotAWrite, |out| response.encode(out));
+        self.emit(ticket, at, CommitWait::NotAWrite, |out| response.encode(out));
     }
 }
 

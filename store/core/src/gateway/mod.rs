@@ -2,8 +2,10 @@
 
 mod calls;
 mod connection;
+mod dispatch;
 mod events;
 mod handshake;
+mod laggards;
 mod lease;
 mod output;
 mod past;
@@ -16,6 +18,7 @@ mod writes;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
+use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use bytes::BytesMut;
@@ -41,6 +44,7 @@ use watches::Watchers;
 
 /// A connection without a session after this long is closed.
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
+const LOGIN_COMPLAINT_PERIOD: Duration = Duration::from_secs(10);
 
 /// What to do with a connection once the bytes from a poll are written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -97,6 +101,7 @@ struct Shared {
     /// To report, by home shard.
     heartbeats: BTreeMap<ShardId, Vec<Fence>>,
     started: Instant,
+    quiet_until: Instant,
     changes: u64,
     event_bytes: usize,
     traffic: Traffic,
@@ -133,6 +138,14 @@ impl Shared {
         }
     }
 
+    fn note_failed_login(&mut self, client: SocketAddr, now: &Now) {
+        self.traffic.failed_logins += 1;
+        if now.instant >= self.quiet_until {
+            self.quiet_until = now.instant + LOGIN_COMPLAINT_PERIOD;
+            tracing::warn!(%client, "a client failed to authenticate");
+        }
+    }
+
     fn connections_of(&self, session: SessionId) -> Vec<ConnectionId> {
         let all = (session, ConnectionId(0))..=(session, ConnectionId(u64::MAX));
         self.sessions.range(all).map(|&(_, id)| id).collect()
@@ -159,6 +172,7 @@ impl Gateway {
             aborted: Vec::new(),
             heartbeats: BTreeMap::new(),
             started,
+            quiet_until: started,
             changes: 0,
             event_bytes: 0,
             traffic: Traffic::default(),
@@ -209,6 +223,15 @@ impl Gateway {
         let Some(connection) = self.connections.get_mut(&id) else { return Flow::Close };
         connection.woken = false;
         connection.poll(&mut self.shared, cx, out)
+    }
+
+    pub fn backlogged(&mut self, id: ConnectionId, unsent: usize, now: &Now) {
+        let Some(connection) = self.connections.get_mut(&id) else { return };
+        // While its queue is full its pings go unread, but it lives if it takes replies.
+        if unsent < mem::replace(&mut connection.unsent, unsent) {
+            connection.session.iter_mut().for_each(|session| session.lease.hear(now.instant));
+            self.shared.report(connection, now);
+        }
     }
 
     pub fn take_woken(&mut self) -> impl Iterator<Item = ConnectionId> {
@@ -309,6 +332,7 @@ impl Gateway {
     }
 
     pub fn tick(&mut self, now: &Now) {
+        self.drop_laggards(&laggards::REPLIES);
         for connection in self.connections.values_mut() {
             match &connection.session {
                 Some(session) if session.lease.has_run_out(now.instant) => {

@@ -103,6 +103,10 @@ impl Output {
         self.encoded.len() >= HELD_BYTES
     }
 
+    pub fn reply_bytes(&self) -> usize {
+        self.encoded.len()
+    }
+
     pub fn has_replies(&self) -> bool {
         !self.replies.is_empty()
     }

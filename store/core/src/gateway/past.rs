@@ -58,12 +58,20 @@ impl Listing {
     }
 }
 
-/// The shards that hold the znode or its subtree, once they are complete, and their oldest timestamp.
-fn reach(view: &View, top: &str, below: bool) -> Result<(Vec<ShardId>, Timestamp), Refusal> {
+/// The shards that hold the znode or its subtree, and their oldest timestamp. They must be complete
+/// up to `now` even for a read of the past, since the present ACLs count.
+fn reach(
+    view: &View,
+    now: Timestamp,
+    top: &str,
+    below: bool,
+) -> Result<(Vec<ShardId>, Timestamp), Refusal> {
     path::validate(top).map_err(|_| Refusal::Error(ErrorCode::BadArguments))?;
     let shards =
         if below { view.placement.shards_below(top) } else { vec![view.placement.shard_of(top)] };
-    view.complete(shards.iter().copied()).map_err(Refusal::Behind)?;
+    View { floor: view.floor.max(now), ..*view }
+        .complete(shards.iter().copied())
+        .map_err(Refusal::Behind)?;
     let oldest = shards.iter().map(|&shard| view.replicas[shard].shard.tree.oldest()).max();
     Ok((shards, oldest.unwrap_or_default()))
 }
@@ -76,11 +84,12 @@ fn admits(caller: &Caller, tree: &Tree, slot: Slot, znode: &Znode) -> bool {
 /// Reads at the view's floor. One znode that the client may not read refuses the whole.
 pub(super) fn read(
     mut view: View,
+    now: Timestamp,
     caller: &Caller,
     top: &str,
     depth: Depth,
 ) -> Result<Vec<Version>, Refusal> {
-    let (_, oldest) = reach(&view, top, depth != Depth::Znode)?;
+    let (_, oldest) = reach(&view, now, top, depth != Depth::Znode)?;
     if view.floor < oldest {
         return Err(Refusal::TooOld(oldest));
     }
@@ -108,7 +117,7 @@ pub(super) fn changes(
     recursive: bool,
     after: Option<Timestamp>,
 ) -> Result<Vec<Version>, Refusal> {
-    let (shards, oldest) = reach(view, top, recursive)?;
+    let (shards, oldest) = reach(view, view.floor, top, recursive)?;
     if after.unwrap_or(view.floor) < oldest {
         return Err(Refusal::TooOld(oldest));
     }

@@ -112,7 +112,9 @@ impl Quotas {
                 }
                 _ => continue,
             };
-            if let Some((top, quota)) = path::lineage(path).find_map(|top| known.get_key_value(top))
+            if path.matches('/').count() <= path::MAX_DEPTH
+                && let Some((top, quota)) =
+                    path::lineage(path).find_map(|top| known.get_key_value(top))
                 && quota.max_znodes.or(quota.max_bytes).is_some()
             {
                 *over = grown.entry(top).or_insert(*quota).grow(znodes, bytes);
@@ -128,15 +130,13 @@ fn data_bytes(tree: &Tree, slot: Slot) -> i64 {
 
 fn count(replicas: &[Replica]) -> Map<String, Quota> {
     let system = &replicas[ShardId(0)].shard.tree;
-    let limits = system.within(path::QUOTAS).into_iter().filter_map(|slot| {
+    let limits = system.within(path::QUOTAS, false).filter_map(|slot| {
         let top = subtree(system.path(slot), "/zookeeper_limits")?;
         Some((top, Quota::parse(system.state(slot).znode()?.bytes())))
     });
     let counted = limits.map(|(top, mut quota)| {
         for tree in replicas.iter().map(|replica| &replica.shard.tree) {
-            for slot in
-                tree.within(top).into_iter().filter(|&slot| tree.state(slot).znode().is_some())
-            {
+            for slot in tree.within(top, true).filter(|&slot| tree.state(slot).znode().is_some()) {
                 quota.grow(1, data_bytes(tree, slot));
             }
         }

@@ -89,6 +89,8 @@ pub(super) struct Reading<'a> {
     pub watchers: &'a mut Watchers,
     /// What the watches of a setWatches missed. They go out just before its reply.
     pub missed: Vec<Event>,
+    /// How many subtrees it has gone through.
+    pub walks: usize,
 }
 
 /// A znode of the tree, or one of `/keeper`.
@@ -216,7 +218,7 @@ impl<'a> Reading<'a> {
                 return Ok(Reply::Acl(znode.acl.shown_to(self.caller), znode.stat()));
             }
             _ if found.is_none() => return Ok(Reply::Count(znode.children)),
-            _ => return Ok(Reply::Count((self.view.measure(path).0 - 1) as i32)),
+            _ => return Ok(Reply::Count((self.measure(path)?.0 - 1) as i32)),
         };
         if pick == Pick::Newest {
             self.watch(path, kind)?;
@@ -233,10 +235,19 @@ impl<'a> Reading<'a> {
         let Some(found) = self.view.find(path, pick)? else { return Ok(None) };
         let mut znode = Cow::Borrowed(found.znode);
         if let Some(top) = quotas::counted_by(path).filter(|_| counts) {
-            let (count, bytes) = self.view.measure(top);
+            let (count, bytes) = self.measure(top)?;
             znode.to_mut().data = Some(Blob(format!("count={count},bytes={bytes}").into()));
         }
         Ok(Some(Opened { znode, found: Some(found) }))
+    }
+
+    fn measure(&mut self, top: &str) -> Result<(u64, u64), ErrorCode> {
+        self.walks += 1;
+        if self.walks > MAX_WALKS {
+            Err(ErrorCode::BadArguments)
+        } else {
+            Ok(self.view.measure(top))
+        }
     }
 
     /// Compares Stats with the last zxid that the client saw, as ZooKeeper does.
@@ -283,6 +294,8 @@ impl<'a> Reading<'a> {
     }
 }
 
+/// How many quotas' statistics one multiRead may ask for.
+const MAX_WALKS: usize = 16;
 /// A small multiRead can name one large znode many times.
 const MAX_MULTI_READ_BYTES: usize = 64 << 20;
 

@@ -34,8 +34,9 @@ pub struct Traffic {
     pub sent: u64,
     /// From a request's arrival to its reply's departure.
     pub latency: Latency,
-    /// Connections closed because they read their events too slowly.
+    /// Connections closed because they read too slowly.
     pub laggards: u64,
+    pub failed_logins: u64,
     /// For each write, the wait that was left after replication. The node takes them away.
     pub commit_waits: Vec<Duration>,
 }

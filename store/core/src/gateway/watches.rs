@@ -11,6 +11,7 @@ use crate::{ConnectionId, Placement, ShardId, Timestamp, path};
 
 /// Of one connection's watches: about 1.5 million with paths of usual length.
 const MAX_BYTES: usize = 320 << 20;
+const MAX_BYTES_IN_ALL: usize = 1 << 30;
 const BYTES_PER_PATH: usize = 160;
 
 /// A set of the kinds of watch.
@@ -34,11 +35,12 @@ pub(super) fn kinds(named: WatchKind) -> Kinds {
 pub(super) struct Watchers {
     by_path: Map<Rc<str>, Set<ConnectionId>>,
     recursive: usize,
+    bytes: usize,
 }
 
 impl Watchers {
     pub fn new(hash_seed: u64) -> Self {
-        Self { by_path: Map::with_hasher(FixedState::with_seed(hash_seed)), recursive: 0 }
+        Self { by_path: Map::with_hasher(FixedState::with_seed(hash_seed)), recursive: 0, bytes: 0 }
     }
 
     pub fn paths(&self) -> usize {
@@ -107,7 +109,9 @@ impl Watches {
         let mut watch = self.get(path);
         match kind & !watch.kinds {
             0 => return Ok(()),
-            _ if self.bytes > MAX_BYTES => return Err(ErrorCode::QuotaExceeded),
+            _ if self.bytes > MAX_BYTES || watchers.bytes > MAX_BYTES_IN_ALL => {
+                return Err(ErrorCode::QuotaExceeded);
+            }
             PERSISTENT => watch.persistent_since = since,
             RECURSIVE => watch.recursive_since = since,
             _ => {}
@@ -160,9 +164,11 @@ impl Watches {
         let before = before.unwrap_or_default().kinds;
         if before == 0 {
             self.bytes += BYTES_PER_PATH + path.len();
+            watchers.bytes += BYTES_PER_PATH + path.len();
             watchers.by_path.entry(shared).or_default().insert(self.connection);
         } else if watch.kinds == 0 {
             self.bytes -= BYTES_PER_PATH + path.len();
+            watchers.bytes -= BYTES_PER_PATH + path.len();
             let connections = watchers.by_path.get_mut(path).expect("a watched path is listed");
             connections.remove(&self.connection);
             if connections.is_empty() {

@@ -5,7 +5,7 @@
 
 use truekeeper_wire::{CreateOp, ErrorCode, OpResult, Reply, Request, opcode};
 
-use super::connection::{Connection, Flight, Purpose, Ticket};
+use super::connection::{Connection, Flight, MAX_QUEUED_BYTES, Purpose, Ticket};
 use super::output::CommitWait;
 use super::view::Behind;
 use super::{Context, Shared};
@@ -87,7 +87,9 @@ impl Connection {
         cx: &mut Context,
     ) -> bool {
         let lane = plan.lane();
-        if self.in_flight.back().is_some_and(|last| lane.is_none() || last.lane != lane) {
+        let changes_lane =
+            self.in_flight.back().is_some_and(|last| lane.is_none() || last.lane != lane);
+        if changes_lane || self.growth > MAX_QUEUED_BYTES {
             return false;
         }
         if let Some(session) = &self.session {
@@ -120,13 +122,18 @@ impl Connection {
         // Only the lock on a session keeps parked writes in order.
         let lane =
             plan.lane().filter(|_| plan.fence.is_some() && matches!(purpose, Purpose::Write(_)));
-        self.in_flight.push_back(Flight { ticket, purpose, lane, floor: self.floor });
+        let growth = plan.growth + plan.caller.bytes();
+        self.growth += growth;
+        self.in_flight.push_back(Flight { ticket, purpose, lane, floor: self.floor, growth });
         cx.router.write(self.id, plan);
     }
 
     /// Takes the outcome of the oldest write in flight.
     pub(super) fn land(&mut self, outcome: Outcome, shared: &mut Shared, cx: &Context) {
-        let Some(Flight { ticket, purpose, .. }) = self.in_flight.pop_front() else { return };
+        let Some(Flight { ticket, purpose, growth, .. }) = self.in_flight.pop_front() else {
+            return;
+        };
+        self.growth -= growth;
         let Outcome { at, result } = outcome;
         self.floor = self.floor.max(at);
         let fenced = result.as_ref().err().filter(|failure| failure.stage == Stage::Session);

@@ -63,7 +63,7 @@ impl Replica {
             }
             (Message::Batch(batch), Some(leader)) => leader.enqueue(batch),
             (Message::Close(wanted), Some(leader)) => leader.want_closed(from, wanted, now),
-            (Message::Heartbeats(heartbeats), Some(leader)) => {
+            (Message::Heartbeats(heartbeats), Some(leader)) if leader.is_ready(&self.shard) => {
                 leader.expiry.heard(from, heartbeats, &self.shard, now);
             }
             (Message::Queued(transactions), Some(leader)) => leader.chores.excuse(&transactions),

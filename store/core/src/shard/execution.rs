@@ -228,23 +228,34 @@ impl Execution<'_> {
 
     fn clear(&mut self, clear: &Clear) -> Ran {
         let top = self.find(&clear.path).filter(|&slot| self.tree.state(slot).znode().is_some());
-        let mut found = if clear.spans {
-            // A znode may appear below the path without touching anything that is here now.
-            self.touch(Key::SHARD);
-            self.tree.within(&clear.path)
-        } else {
-            self.tree.with_descendants(top.into_iter().collect())
+        let znode = |tree: &'_ Tree, slot| {
+            tree.state(slot).znode().map(|znode| (znode.children, znode.acl.clone()))
         };
-        found.retain(|&slot| Some(slot) != top);
-        found.iter().for_each(|&slot| self.touch_slot(slot));
-        let znode = |&slot: &Slot| self.tree.state(slot).znode();
-        let count = found.iter().filter_map(znode).count() as u32;
-        let mut parents =
-            found.iter().chain(&top).filter_map(znode).filter(|znode| znode.children > 0);
-        parents.try_for_each(|parent| self.work.caller.require(Acl::DELETE, &parent.acl))?;
+        let caller = &self.work.caller;
+        let may_empty = |(children, acl): (i32, AclList)| {
+            if children > 0 { caller.require(Acl::DELETE, &acl) } else { Ok(()) }
+        };
+        top.and_then(|top| znode(self.tree, top)).map_or(Ok(()), may_empty)?;
+
+        let (mut found, mut count) = (Vec::new(), 0);
+        for slot in self.tree.within(&clear.path, clear.spans).filter(|&slot| Some(slot) != top) {
+            count += u32::from(self.tree.state(slot).znode().is_some());
+            found.push(slot);
+            if count > clear.limit {
+                break;
+            }
+        }
+        // A znode may appear in a subtree that spans shards without touching what is here now. And
+        // which znodes a walk that was cut short has seen differs between replicas.
+        if clear.spans || count > clear.limit {
+            self.touch(Key::SHARD);
+        } else {
+            found.iter().for_each(|&slot| self.touch_slot(slot));
+        }
         if count > clear.limit {
             return Err(ErrorCode::NotEmpty);
         }
+        found.iter().filter_map(|&slot| znode(self.tree, slot)).try_for_each(may_empty)?;
         self.remove_all(found);
         Ok(Some(Value::Cleared(count)))
     }

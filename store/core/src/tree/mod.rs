@@ -127,24 +127,26 @@ impl Tree {
         })
     }
 
-    /// The znode at `top`, if it is on this shard, and every znode and link below it.
-    pub fn within(&self, top: &str) -> Vec<Slot> {
-        let adrift = self
-            .children(Slot::ELSEWHERE)
-            .filter(|&slot| crate::path::is_within(self.path(slot), top));
-        let attached = self.find(top).filter(|&slot| {
-            self.state(slot).znode().is_some() && self.parent(slot) != Slot::ELSEWHERE
-        });
-        self.with_descendants(adrift.chain(attached).collect())
-    }
-
-    pub fn with_descendants(&self, mut slots: Vec<Slot>) -> Vec<Slot> {
-        let mut next = 0;
-        while let Some(&slot) = slots.get(next) {
-            slots.extend(self.children(slot));
-            next += 1;
-        }
-        slots
+    /// The znode at `top`, if it is on this shard, and every znode and link below it, lazily.
+    ///
+    /// Only with `spans` does it look for those whose parent is on another shard.
+    pub fn within(&self, top: &str, spans: bool) -> impl Iterator<Item = Slot> {
+        let own = self.find(top).filter(|&slot| self.state(slot).znode().is_some());
+        let adrift = spans.then(|| self.children(Slot::ELSEWHERE)).into_iter().flatten();
+        let adrift = adrift
+            .filter(move |&slot| Some(slot) != own && crate::path::is_within(self.path(slot), top));
+        own.into_iter().chain(adrift).flat_map(move |root| {
+            let mut lists = vec![self.children(root)];
+            std::iter::once(root).chain(std::iter::from_fn(move || {
+                loop {
+                    if let Some(slot) = lists.last_mut()?.next() {
+                        lists.push(self.children(slot));
+                        return Some(slot);
+                    }
+                    lists.pop();
+                }
+            }))
+        })
     }
 
     /// The session's ephemerals, and the links to them.

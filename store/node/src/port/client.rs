@@ -4,10 +4,10 @@
 //! the gateway has room. So a client that floods or never reads holds a bounded amount of memory.
 
 use std::future::poll_fn;
-use std::io;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
+use std::{io, mem};
 
 use bytes::{Buf, BytesMut};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
@@ -64,6 +64,7 @@ pub(super) async fn serve(
         frame_limit,
         max_frame,
         starved: true,
+        backlogged: false,
         flow: Flow::Wait,
     };
     let said_all = poll_fn(|cx| client.poll(cx)).await?;
@@ -102,6 +103,8 @@ struct Client<'a, S> {
     max_frame: usize,
     /// `input` holds no whole frame, and the gateway has room for one.
     starved: bool,
+    /// The socket did not take all of the last write.
+    backlogged: bool,
     flow: Flow,
 }
 
@@ -172,6 +175,16 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Client<'_, S> {
     }
 
     fn write(&mut self, cx: &mut Context) -> Poll<io::Result<()>> {
+        let written = self.drain(cx);
+        if mem::replace(&mut self.backlogged, written.is_pending()) || written.is_pending() {
+            self.open
+                .node
+                .with_core(|core, now| core.backlogged(self.open.id, self.output.len(), now));
+        }
+        written
+    }
+
+    fn drain(&mut self, cx: &mut Context) -> Poll<io::Result<()>> {
         while !self.output.is_empty() {
             if ready!(poll_write_buf(Pin::new(&mut self.stream), cx, &mut self.output))? == 0 {
                 return Poll::Ready(Err(io::ErrorKind::WriteZero.into()));

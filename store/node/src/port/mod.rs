@@ -2,6 +2,7 @@
 
 mod admission;
 mod client;
+mod subject;
 mod tls;
 mod words;
 

@@ -9,9 +9,8 @@ use tokio::net::TcpStream;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
 use truekeeper_tls::{CA_FILE, CERTIFICATE_FILE, Credentials, KEY_FILE};
-use x509_cert::Certificate;
-use x509_cert::der::Decode;
 
+use super::subject;
 use crate::Error;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -64,9 +63,8 @@ impl Certificates {
         let acceptor = self.loaded.borrow().1.clone();
         let stream = acceptor.accept(socket).await?;
         let shown = stream.get_ref().1.peer_certificates().and_then(<[_]>::first);
-        let certificate = shown.map(|der| Certificate::from_der(der)).transpose();
-        let certificate = certificate.map_err(|cause| io::Error::other(cause.to_string()))?;
-        Ok((stream, certificate.map(|certificate| certificate.tbs_certificate.subject.to_string())))
+        let subject = shown.map(|certificate| subject::of(certificate)).transpose();
+        Ok((stream, subject.map_err(|cause| io::Error::other(cause.to_string()))?))
     }
 }
 
