@@ -19,6 +19,7 @@ class Node(socketserver.ThreadingUnixStreamServer):
         self.calls = 0
         self.status = dict(index=0, serving=False, reason="shard 1 has no leader", degraded=True)
         self.status |= dict(nodes=[], shards=[], spread=[], sessions=0)
+        self.status |= dict(time_offset_millis=0, max_frame=2**20)
         super().__init__(str(sidecar.run_dir / "node.sock"), None)
         threading.Thread(target=self.serve_forever).start()
         lab.callback(self.stop)
