@@ -103,8 +103,11 @@ impl Host {
         };
         let settings = Settings {
             node: NodeId(self.index),
+            nodes: scenario.nodes,
             placement: scenario.placement.clone(),
+            max_uncertainty: scenario.uncertainty,
             seed: self.random.random(),
+            history_age: scenario.history_age,
             history_bytes: scenario.history_bytes,
             enforce_quota: false,
         };

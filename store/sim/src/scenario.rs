@@ -14,6 +14,7 @@ pub struct Scenario {
     pub nodes: NodeIndex,
     pub placement: Placement,
     pub retention: Retention,
+    pub history_age: Duration,
     pub history_bytes: usize,
     /// The longest one-way delay between nodes, and the longest sync of a healthy disk.
     pub latency: Duration,
@@ -43,6 +44,7 @@ impl Scenario {
                 snapshot_after_bytes: pick(random, &[4 << 10, 16 << 10, 256 << 10]),
                 cache_bytes: pick(random, &[2 << 10, 1 << 20]),
             },
+            history_age: Duration::from_secs(pick(random, &[1, 900])),
             history_bytes: pick(random, &[0, 2 << 10, 16 << 10, 32 << 20]),
             latency: Duration::from_millis(pick(random, &[0, 1, 2, 8])),
             sync_time: Duration::from_millis(pick(random, &[1, 2, 8])),

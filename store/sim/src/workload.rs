@@ -116,10 +116,9 @@ impl Workload {
         let mut create = receipts::create(path, flags);
         if let Request::Create { data, opcode, .. } = &mut create {
             *data = self.data();
-            *opcode = pick(
-                &mut self.random,
-                &[CreateOp::Create, CreateOp::Create2, CreateOp::IfNotExists],
-            );
+            let opcodes = [CreateOp::Create, CreateOp::Create2, CreateOp::IfNotExists];
+            *opcode =
+                pick(&mut self.random, &opcodes[..if flags & SEQUENTIAL == 0 { 3 } else { 2 }]);
         }
         create
     }
