@@ -38,6 +38,12 @@ pub struct Access {
     /// The most connections from one address [default: 10000]
     #[arg(long, value_name = "COUNT")]
     max_connections_per_address: Option<u32>,
+    /// Refuse to let the tree grow past this many MiB [default: half of the machine's memory]
+    #[arg(long, value_name = "MIB")]
+    max_tree_mib: Option<u32>,
+    /// The memory for old versions, in MiB [default: 32]
+    #[arg(long, value_name = "MIB")]
+    history_mib: Option<u32>,
     /// The four-letter words to answer [default: ruok,isro,srvr,mntr,conf,envi,wchs]
     #[arg(long, value_name = "WORD,...")]
     four_letter_words: Option<String>,
@@ -61,6 +67,8 @@ impl Access {
                 "max-connections-per-address",
                 self.max_connections_per_address.map(|count| count.to_string()),
             )
+            .flag("max-tree-mib", self.max_tree_mib.map(|mib| mib.to_string()))
+            .flag("history-mib", self.history_mib.map(|mib| mib.to_string()))
             .flag("four-letter-words", &self.four_letter_words)
     }
 }

@@ -33,7 +33,7 @@ use truetime::Interval;
 
 pub use access::{Peer, Security};
 pub use codec::FormatError;
-pub use gateway::{ConnectionReport, Flow, Latency, SESSION_TIMEOUT_MILLIS, Traffic};
+pub use gateway::{ConnectionReport, Flow, Latency, SESSION_TIMEOUT_MILLIS, Traffic, WriteTiming};
 pub use ids::{ConnectionId, NodeId, SessionId, ShardId};
 pub use message::Duty;
 pub use placement::{MAX_SHARDS, Placement, PlacementError};
@@ -75,6 +75,8 @@ pub struct ShardReport {
     pub prepared: usize,
     pub decided: usize,
     pub last: Timestamp,
+    /// Since when a read or an event has been waiting for the replica's safe time.
+    pub awaited_since: Option<Instant>,
 }
 
 pub struct Core {
@@ -195,6 +197,11 @@ impl Core {
 impl Core {
     pub fn set_security(&mut self, security: Security) {
         self.gateway.set_security(security);
+    }
+
+    /// While it is full, the node refuses its clients' writes that would make the tree grow.
+    pub fn set_full(&mut self, full: bool) {
+        self.gateway.set_full(full);
     }
 
     pub fn open(&mut self, peer: Peer, now: &Now) -> ConnectionId {
@@ -373,7 +380,8 @@ impl Core {
     }
 
     pub fn shards(&self) -> impl Iterator<Item = ShardReport> {
-        self.replicas.iter().map(|Replica { shard, leader, .. }| ShardReport {
+        self.replicas.iter().map(|replica @ Replica { shard, leader, .. }| ShardReport {
+            awaited_since: self.gateway.awaited_since(replica),
             leader: *leader,
             totals: shard.tree.totals(),
             sessions: shard.sessions.values().filter(|session| session.home.is_some()).count(),
@@ -381,6 +389,11 @@ impl Core {
             decided: shard.decided.len(),
             last: shard.marks.last,
         })
+    }
+
+    /// Roughly the memory that all znodes take, without their old versions.
+    pub fn tree_bytes(&self) -> u64 {
+        self.replicas.iter().map(|replica| replica.shard.tree.totals().memory).sum()
     }
 
     pub fn connections(&self) -> impl Iterator<Item = ConnectionReport> {

@@ -4,6 +4,7 @@ use truekeeper_control::{
     NodeStatus, Placement, ReplicaStatus, Request, Response, ShardStatus, Status,
 };
 use truekeeper_core::path;
+use truekeeper_raft::GroupStatus;
 
 use crate::{Node, Options};
 
@@ -11,7 +12,9 @@ use crate::{Node, Options};
 pub(crate) fn answer(node: Option<&Node>, options: &Options, request: Request) -> Response {
     match (node, request) {
         (Some(node), Request::Status) => Response::Status(status(node, options)),
-        (Some(node), Request::Metrics) => Response::Metrics(node.scrape(options.index)),
+        (Some(node), Request::Metrics) => {
+            Response::Metrics(node.scrape(options.index, options.peers.len()))
+        }
         (Some(node), Request::Where { path }) => locate(node, path),
         (None, Request::Metrics) => Response::Metrics(String::new()),
         (None, Request::Status) => Response::Status(Status {
@@ -45,11 +48,6 @@ fn status(node: &Node, options: &Options) -> Status {
             replicas: replicas.collect(),
         }
     });
-    let shards: Vec<_> = shards.collect();
-    let is_whole = |shard: &ShardStatus| {
-        let sound = shard.replicas.iter().filter(|replica| replica.voter && replica.caught_up);
-        shard.leader.is_some() && sound.count() == options.peers.len()
-    };
     let nodes = (0..).zip(&options.peers).map(|(index, address)| NodeStatus {
         index: u32::from(index),
         address: address.clone(),
@@ -62,11 +60,18 @@ fn status(node: &Node, options: &Options) -> Status {
         nodes: nodes.collect(),
         spread: core.placement().spread().into(),
         sessions: core.shards().map(|shard| shard.sessions as u64).sum(),
-        degraded: !shards.iter().all(is_whole),
+        degraded: is_degraded(&groups, options.peers.len()),
         max_frame: options.clients.max_frame,
         time_offset_millis: core.time_offset().as_millis() as u64,
-        shards,
+        shards: shards.collect(),
     }
+}
+
+pub(crate) fn is_degraded(groups: &[GroupStatus], nodes: usize) -> bool {
+    groups.iter().any(|group| {
+        let sound = group.replicas.iter().filter(|replica| replica.voter && replica.caught_up);
+        group.leader.is_none() || sound.count() < nodes
+    })
 }
 
 fn locate(node: &Node, path: String) -> Response {

@@ -11,6 +11,7 @@ mod node;
 mod options;
 mod port;
 mod process;
+mod room;
 mod security;
 
 pub use clock::Clock;

@@ -1,16 +1,14 @@
 //! The node's Prometheus metrics. Only histograms are fed as things happen; the rest is read from
 //! the core at each scrape.
 
-use std::time::Duration;
-
 use prometheus::core::Collector;
 use prometheus::local::LocalHistogram;
 use prometheus::{
     Histogram, HistogramOpts, IntCounterVec, IntGaugeVec, Opts, Registry, TextEncoder,
 };
-use truekeeper_core::ShardReport;
+use truekeeper_core::{ShardReport, WriteTiming};
 
-use crate::Node;
+use crate::{Node, control, room};
 
 /// In seconds. The first counts the waits that replication hid.
 const BUCKETS: [f64; 18] = [
@@ -19,8 +17,24 @@ const BUCKETS: [f64; 18] = [
 ];
 
 pub(crate) struct Metrics {
-    commit_wait: (Histogram, LocalHistogram),
+    commit_wait: Batched,
+    write_latency: Batched,
     pub log_sync: Histogram,
+}
+
+/// A histogram that is fed without atomic operations.
+struct Batched(Histogram, LocalHistogram);
+
+impl Batched {
+    fn new(name: &str, help: &str) -> Self {
+        let shared = histogram(name, help);
+        Self(shared.clone(), shared.local())
+    }
+
+    fn flushed(&self) -> Histogram {
+        self.1.flush();
+        self.0.clone()
+    }
 }
 
 fn histogram(name: &str, help: &str) -> Histogram {
@@ -30,13 +44,15 @@ fn histogram(name: &str, help: &str) -> Histogram {
 
 impl Metrics {
     pub fn new() -> Self {
-        let commit_wait = histogram(
-            "commit_wait_seconds",
-            "The commit wait left after replication, for each write",
-        );
-        let local = commit_wait.local();
         Self {
-            commit_wait: (commit_wait, local),
+            commit_wait: Batched::new(
+                "commit_wait_seconds",
+                "The commit wait left after replication, for each write",
+            ),
+            write_latency: Batched::new(
+                "write_latency_seconds",
+                "From a write's arrival to its reply's departure",
+            ),
             log_sync: histogram(
                 "log_sync_seconds",
                 "The time of each write to the log, with its fdatasync",
@@ -44,8 +60,11 @@ impl Metrics {
         }
     }
 
-    pub fn observe_commit_waits(&self, waits: &mut Vec<Duration>) {
-        waits.drain(..).for_each(|wait| self.commit_wait.1.observe(wait.as_secs_f64()));
+    pub fn observe_writes(&self, writes: &mut Vec<WriteTiming>) {
+        for write in writes.drain(..) {
+            self.commit_wait.1.observe(write.commit_wait.as_secs_f64());
+            self.write_latency.1.observe(write.latency.as_secs_f64());
+        }
     }
 }
 
@@ -75,16 +94,16 @@ impl Scrape {
 }
 
 impl Node {
-    pub(crate) fn scrape(&self, index: u16) -> String {
+    pub(crate) fn scrape(&self, index: u16, nodes: usize) -> String {
         let groups = self.replication().status();
         let serving = self.obstacle().is_none();
         let scrape = Scrape(
             Registry::new_custom(Some("truekeeper".into()), None).expect("the prefix is valid"),
         );
         let mut core = self.core.borrow_mut();
-        self.metrics.observe_commit_waits(&mut core.traffic().commit_waits);
-        self.metrics.commit_wait.1.flush();
-        scrape.add(Ok(self.metrics.commit_wait.0.clone()));
+        self.metrics.observe_writes(&mut core.traffic().writes);
+        scrape.add(Ok(self.metrics.commit_wait.flushed()));
+        scrape.add(Ok(self.metrics.write_latency.flushed()));
         scrape.add(Ok(self.metrics.log_sync.clone()));
 
         let shards: Vec<_> = core.shards().collect();
@@ -143,6 +162,45 @@ impl Node {
         scrape
             .add(prometheus::Gauge::new("time_offset_seconds", help))
             .set(core.time_offset().as_secs_f64());
+        let help = "How long a read or an event has been waiting for the replica";
+        let lags = scrape
+            .add(prometheus::GaugeVec::new(Opts::new("safe_time_lag_seconds", help), &["shard"]));
+        for (shard, report) in shards.iter().enumerate() {
+            let lag = report.awaited_since.map_or(0.0, |since| since.elapsed().as_secs_f64());
+            lags.with_label_values(&[shard.to_string()]).set(lag);
+        }
+        scrape.gauge(
+            "degraded",
+            "Whether some shard lacks a caught-up voter",
+            control::is_degraded(&groups, nodes).into(),
+        );
+        let room = self.room.get();
+        scrape.gauge(
+            "growth_refused",
+            "Whether memory or disk is too short for the tree to grow",
+            room.full.into(),
+        );
+        for (name, help, bytes) in [
+            (
+                "tree_bytes",
+                "An estimate of the memory that the znodes take",
+                Some(core.tree_bytes()),
+            ),
+            (
+                "tree_limit_bytes",
+                "The size past which the tree may not grow",
+                Some(room.tree_limit),
+            ),
+            ("resident_memory_bytes", "The node's resident memory", room::resident_bytes()),
+            ("data_folder_bytes", "The size of the log and the snapshots", Some(room.folder_bytes)),
+            (
+                "disk_available_bytes",
+                "The free space on the data folder's disk",
+                room.disk_available,
+            ),
+        ] {
+            bytes.into_iter().for_each(|bytes| scrape.gauge(name, help, bytes as usize));
+        }
         let verdicts = core.verdicts();
         let help = "Attempts at transactions across shards that this node carried";
         let transactions =

@@ -14,6 +14,7 @@ use truekeeper_raft::{Formed, Replication};
 
 use crate::machine::Replicated;
 use crate::metrics::Metrics;
+use crate::room::Room;
 use crate::{Clock, Error};
 
 /// After this long without the time or a leader, clients are better off on another node.
@@ -25,6 +26,7 @@ pub struct Node {
     /// The task of each open connection.
     pub(crate) connections: RefCell<HashMap<ConnectionId, Waker>>,
     pub(crate) started: Instant,
+    pub(crate) room: Cell<Room>,
     /// Set when the log holds what this release cannot read. Nothing is applied after that.
     pub(crate) unreadable: RefCell<Option<FormatError>>,
     clock: Box<dyn Clock>,
@@ -48,6 +50,7 @@ impl Node {
             metrics: Metrics::new(),
             connections: RefCell::default(),
             started,
+            room: Cell::default(),
             unreadable: RefCell::default(),
             clock: Box::new(clock),
             clock_faults: Cell::new(0),
@@ -206,7 +209,7 @@ impl Node {
         let mut connections = self.connections.borrow_mut();
         core.take_aborted().filter_map(|id| connections.remove(&id)).for_each(Waker::wake);
         core.take_woken().filter_map(|id| connections.get(&id)).for_each(Waker::wake_by_ref);
-        self.metrics.observe_commit_waits(&mut core.traffic().commit_waits);
+        self.metrics.observe_writes(&mut core.traffic().writes);
     }
 
     /// Sends the clients elsewhere and hands over the leaderships.

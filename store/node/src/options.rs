@@ -48,6 +48,9 @@ pub struct Options {
     /// The memory for old versions, in MiB
     #[arg(long, value_name = "MIB", default_value_t = 32, value_parser = value_parser!(u32).range(1..))]
     pub history_mib: u32,
+    /// Refuse to let the tree grow past this many MiB [default: half of the memory limit]
+    #[arg(long, value_name = "MIB")]
+    pub max_tree_mib: Option<u32>,
     #[command(flatten)]
     pub clients: ClientOptions,
 }

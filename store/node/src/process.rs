@@ -13,7 +13,7 @@ use truetime::Reader;
 
 use crate::clock::PageClock;
 use crate::port::Ports;
-use crate::{Error, Node, Options, control, security};
+use crate::{Error, Node, Options, control, room, security};
 
 const DEFAULT_SHARDS: u16 = 4;
 const RELOAD_PERIOD: Duration = Duration::from_secs(1);
@@ -58,6 +58,7 @@ async fn serve(options: Rc<Options>) -> Result<(), Error> {
     tokio::select! {
         error = &mut driving => return Err(error.expect("a panic ends the process")),
         never = reload(&node, &ports, &options, security) => match never {},
+        never = room::watch(&node, &options) => match never {},
         () = stop() => tracing::info!("stopping"),
     }
     drop(ports);

@@ -8,7 +8,7 @@ use super::output::CommitWait;
 use super::reads::{self, Reading, Stop};
 use super::view::View;
 use super::writes::Shape;
-use super::{Context, Shared};
+use super::{Context, Shared, quotas};
 use crate::plan::{Plan, Planner};
 use crate::shard::{Failure, Stage};
 use crate::{ShardId, Timestamp};
@@ -31,6 +31,9 @@ impl Connection {
             Task::Write(mut plan, shape) => {
                 if !self.clear_for(&mut plan, ticket, shared, cx) {
                     return Some(Task::Write(plan, shape));
+                }
+                if shared.full {
+                    quotas::refuse_growth(&mut plan, cx.placement, cx.replicas);
                 }
                 self.send(plan, ticket, Purpose::Write(shape), cx);
             }

@@ -27,7 +27,7 @@ use rand::{Rng, SeedableRng};
 use truekeeper_wire::Reply;
 
 pub use handshake::SESSION_TIMEOUT_MILLIS;
-pub use report::{ConnectionReport, Latency, Traffic};
+pub use report::{ConnectionReport, Latency, Traffic, WriteTiming};
 
 use crate::access::{Peer, Security};
 use crate::clock::{self, Shift};
@@ -95,6 +95,10 @@ struct Shared {
     clock_waits: BTreeSet<(Timestamp, ConnectionId)>,
     /// For each shard, the connections that wait for its replica.
     shard_waits: Vec<BTreeSet<ConnectionId>>,
+    /// For each shard, a timestamp that was waited for and since when, until it is safe.
+    oldest_waits: Vec<(Timestamp, Instant)>,
+    /// The node is short of memory or disk.
+    full: bool,
     /// Connections to poll, and to close without writing.
     woken: Vec<ConnectionId>,
     aborted: Vec<ConnectionId>,
@@ -128,6 +132,9 @@ impl Shared {
     ) {
         cx.router.demand(shard, timestamp);
         self.shard_waits[shard].insert(connection);
+        if self.oldest_waits[shard].0 <= cx.replicas[shard].safe_time() {
+            self.oldest_waits[shard] = (timestamp, cx.now.instant);
+        }
     }
 
     fn report(&mut self, connection: &mut Connection, now: &Now) {
@@ -168,6 +175,8 @@ impl Gateway {
             past: Timestamp::ZERO,
             clock_waits: BTreeSet::new(),
             shard_waits: placement.shards().map(|_| BTreeSet::new()).collect(),
+            oldest_waits: placement.shards().map(|_| (Timestamp::ZERO, started)).collect(),
+            full: false,
             woken: Vec::new(),
             aborted: Vec::new(),
             heartbeats: BTreeMap::new(),
@@ -182,6 +191,10 @@ impl Gateway {
 
     pub fn set_security(&mut self, security: Security) {
         self.shared.security = security;
+    }
+
+    pub fn set_full(&mut self, full: bool) {
+        self.shared.full = full;
     }
 
     pub fn open(&mut self, peer: Peer, now: &Now) -> ConnectionId {

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use bytes::{Buf, BytesMut};
 use truekeeper_wire::{ErrorCode, Event, EventType, Reply, encode_event, encode_reply, xid};
 
-use super::{Latency, Traffic};
+use super::{Latency, Traffic, WriteTiming};
 use crate::Timestamp;
 
 /// No further request starts while this much waits to leave.
@@ -168,11 +168,15 @@ impl Output {
                 self.encoded.advance(reply.bytes);
                 traffic.latency.record(reply.arrived, now);
                 self.latency.record(reply.arrived, now);
-                traffic.commit_waits.extend(match reply.wait {
+                let commit_wait = match reply.wait {
                     CommitWait::NotAWrite => None,
                     CommitWait::Hidden => Some(Duration::ZERO),
                     CommitWait::Since(since) => Some(now - since),
-                });
+                };
+                let latency = now - reply.arrived;
+                traffic
+                    .writes
+                    .extend(commit_wait.map(|commit_wait| WriteTiming { latency, commit_wait }));
             }
             self.count(traffic);
         }

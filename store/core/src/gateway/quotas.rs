@@ -5,6 +5,7 @@
 
 use truekeeper_wire::EventType;
 
+use crate::codec::Blob;
 use crate::ids::Map;
 use crate::plan::Plan;
 use crate::replica::Replica;
@@ -90,13 +91,7 @@ impl Quotas {
         steps.sort_by_key(|step| step.op);
         let mut grown: Map<&str, Quota> = Map::default();
         for step in steps {
-            let size = |path: &str| {
-                let tree = &replicas[placement.shard_of(path)].shard.tree;
-                tree.find(path).map_or(0, |slot| data_bytes(tree, slot))
-            };
-            let length = |data: &Option<crate::codec::Blob>| {
-                data.as_ref().map_or(0, |data| data.0.len() as i64)
-            };
+            let size = |path: &str| stored_bytes(path, placement, replicas);
             let (path, znodes, bytes, over) = match &mut step.action {
                 Action::Create(create) if create.side != Side::Parent => {
                     (&create.path, 1, length(&create.data), &mut create.over_quota)
@@ -122,6 +117,29 @@ impl Quotas {
         }
         grown.keys().flat_map(|top| placement.shards_below(top)).collect()
     }
+}
+
+/// Marks the steps that would make the tree grow.
+pub(super) fn refuse_growth(plan: &mut Plan, placement: &Placement, replicas: &[Replica]) {
+    for step in plan.parts.iter_mut().flat_map(|(_, steps)| steps) {
+        match &mut step.action {
+            Action::Create(create) => create.over_quota = true,
+            Action::SetData(set) => {
+                set.over_quota |=
+                    length(&set.data) > stored_bytes(&set.target.path, placement, replicas);
+            }
+            _ => {}
+        }
+    }
+}
+
+fn length(data: &Option<Blob>) -> i64 {
+    data.as_ref().map_or(0, |data| data.0.len() as i64)
+}
+
+fn stored_bytes(path: &str, placement: &Placement, replicas: &[Replica]) -> i64 {
+    let tree = &replicas[placement.shard_of(path)].shard.tree;
+    tree.find(path).map_or(0, |slot| data_bytes(tree, slot))
 }
 
 fn data_bytes(tree: &Tree, slot: Slot) -> i64 {

@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use super::Gateway;
+use crate::replica::Replica;
 use crate::{SessionId, Timestamp};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -37,8 +38,15 @@ pub struct Traffic {
     /// Connections closed because they read too slowly.
     pub laggards: u64,
     pub failed_logins: u64,
-    /// For each write, the wait that was left after replication. The node takes them away.
-    pub commit_waits: Vec<Duration>,
+    /// The node takes them away.
+    pub writes: Vec<WriteTiming>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct WriteTiming {
+    pub latency: Duration,
+    /// What was left of it after replication.
+    pub commit_wait: Duration,
 }
 
 #[derive(Clone, Debug)]
@@ -74,6 +82,11 @@ impl Gateway {
             last_request: connection.last_request,
             last_zxid: connection.output.shown,
         })
+    }
+
+    pub fn awaited_since(&self, replica: &Replica) -> Option<Instant> {
+        let (timestamp, since) = self.shared.oldest_waits[replica.shard.id];
+        (replica.safe_time() < timestamp).then_some(since)
     }
 
     pub fn watched_paths(&self) -> usize {

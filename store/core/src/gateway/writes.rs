@@ -38,10 +38,7 @@ impl Shape {
                 Ok(reply_to(opcode, values.pop().map(|(_, value)| value)))
             }
             (Self::Multi(opcodes), Ok(values)) => {
-                let mut values = values
-                    .into_iter()
-                    .filter(|(_, value)| !matches!(value, Value::Cleared(_)))
-                    .peekable();
+                let mut values = values.into_iter().peekable();
                 let results = (0..).zip(opcodes).map(|(op, opcode)| {
                     let value = values.next_if(|(of, _)| *of == op).map(|(_, value)| value);
                     OpResult::Done { opcode, reply: reply_to(opcode, value) }
@@ -73,7 +70,7 @@ fn reply_to(opcode: i32, value: Option<Value>) -> Reply {
         Some(Value::Created(path, _)) => Reply::Path(path),
         Some(Value::Read(data, stat)) => Reply::Data(data, stat),
         Some(Value::Changed(stat)) => Reply::Stat(stat),
-        Some(Value::Cleared(_)) | None => Reply::Empty,
+        None => Reply::Empty,
     }
 }
 
@@ -134,7 +131,7 @@ impl Connection {
             return;
         };
         self.growth -= growth;
-        let Outcome { at, result } = outcome;
+        let Outcome { at, result, .. } = outcome;
         self.floor = self.floor.max(at);
         let fenced = result.as_ref().err().filter(|failure| failure.stage == Stage::Session);
         let shape = match (purpose, fenced.map(|failure| failure.code)) {

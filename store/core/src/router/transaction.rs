@@ -86,10 +86,8 @@ impl Transaction {
     }
 
     pub fn vote(&mut self, outcome: Outcome) {
-        for (op, value) in outcome.result.iter().flatten() {
-            if let Value::Cleared(count) = value {
-                *self.cleared.entry(*op).or_default() += count;
-            }
+        for &(op, count) in &outcome.cleared {
+            *self.cleared.entry(op).or_default() += count;
         }
         self.votes.push(outcome);
     }
@@ -99,21 +97,23 @@ impl Transaction {
         let at = decision.at;
         self.votes.push(decision);
         if let Some(failure) = self.first_failure() {
-            return (self.owner, Verdict::Fail(at), Outcome { at, result: Err(failure) });
+            return (
+                self.owner,
+                Verdict::Fail(at),
+                Outcome { at, result: Err(failure), cleared: Vec::new() },
+            );
         }
         let mut values = Vec::new();
         for vote in self.votes {
             for (op, mut value) in vote.result.into_iter().flatten() {
-                if let Value::Created(_, stat) | Value::Changed(stat) | Value::Read(_, stat) =
-                    &mut value
-                {
-                    restamp(stat, vote.at, at);
-                }
+                let (Value::Created(_, stat) | Value::Changed(stat) | Value::Read(_, stat)) =
+                    &mut value;
+                restamp(stat, vote.at, at);
                 values.push((op, value));
             }
         }
         values.sort_by_key(|(op, _)| *op);
-        (self.owner, Verdict::Commit(at), Outcome { at, result: Ok(values) })
+        (self.owner, Verdict::Commit(at), Outcome { at, result: Ok(values), cleared: Vec::new() })
     }
 }
 

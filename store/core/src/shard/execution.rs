@@ -20,6 +20,7 @@ pub(super) struct Execution<'a> {
     pub work: &'a Work,
     pub at: Timestamp,
     pub op: u32,
+    pub cleared: Vec<(u32, u32)>,
     /// `None` if no lock is held or to be taken.
     pub keys: Option<Vec<Key>>,
     /// The session's new record, or with `None` its removal.
@@ -257,7 +258,8 @@ impl Execution<'_> {
         }
         found.iter().filter_map(|&slot| znode(self.tree, slot)).try_for_each(may_empty)?;
         self.remove_all(found);
-        Ok(Some(Value::Cleared(count)))
+        self.cleared.push((self.op, count));
+        Ok(None)
     }
 
     /// Removes children before their parents, in the same order on every replica.

@@ -12,6 +12,8 @@ pub(crate) struct Outcome {
     pub at: Timestamp,
     /// Each value comes with its operation's position.
     pub result: Result<Vec<(u32, Value)>, Failure>,
+    /// How many znodes each recursive removal took, even if a later operation failed.
+    pub cleared: Vec<(u32, u32)>,
 }
 
 #[derive(Debug)]
@@ -19,7 +21,6 @@ pub(crate) enum Value {
     Created(String, Stat),
     Changed(Stat),
     Read(Data, Stat),
-    Cleared(u32),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -185,12 +185,13 @@ impl Shard {
             work,
             at,
             op: 0,
+            cleared: Vec::new(),
             keys: needs_keys.then(Vec::new),
             session_update: None,
         };
         let result = execution.run();
-        let (mut keys, session_update) =
-            (execution.keys.unwrap_or_default(), execution.session_update);
+        let Execution { keys, session_update, cleared, .. } = execution;
+        let mut keys = keys.unwrap_or_default();
         keys.sort_unstable();
         keys.dedup();
         if keys.len() > MAX_KEYS {
@@ -211,6 +212,6 @@ impl Shard {
                 effects.sessions.push((id, epoch));
             }
         }
-        if blocked { Err(keys) } else { Ok((Outcome { at, result }, keys)) }
+        if blocked { Err(keys) } else { Ok((Outcome { at, result, cleared }, keys)) }
     }
 }

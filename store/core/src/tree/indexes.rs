@@ -13,6 +13,8 @@ pub struct Totals {
     pub ephemerals: u64,
     /// Of paths and data.
     pub bytes: u64,
+    /// An estimate that, unlike the process's size, falls as znodes are deleted.
+    pub memory: u64,
 }
 
 #[derive(Default)]
@@ -37,6 +39,7 @@ impl Indexes {
                 self.owned.entry(owner).or_default().insert(slot);
             }
         }
+        self.totals.memory = self.totals.memory + memory(path, new) - memory(path, old);
         if let Some(znode) = old.znode() {
             if let Some(due) = znode.due() {
                 self.due.remove(&(due, slot));
@@ -52,6 +55,17 @@ impl Indexes {
             self.totals.bytes += (path.len() + znode.bytes().len()) as u64;
         }
     }
+}
+
+fn memory(path: &str, state: &State) -> u64 {
+    /// The entry, its place in the hash table, and the rounding of two allocations.
+    const OVERHEAD: usize = size_of::<super::Entry>() + 48;
+    /// ACLs up to this size are taken to be shared with other znodes.
+    const SHARED_ACL: usize = 512;
+    let own = state
+        .znode()
+        .map_or(0, |znode| znode.bytes().len() + znode.acl.bytes().saturating_sub(SHARED_ACL));
+    if state.exists() { (OVERHEAD + path.len() + own) as u64 } else { 0 }
 }
 
 /// Lets znodes with equal ACLs share one.
