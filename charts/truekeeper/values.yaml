@@ -37,3 +37,24 @@ affinity: {}
 tolerations: []
 topologySpreadConstraints: []
 priorityClassName: ""
+
+monitoring:
+  # For the PodMonitors and the PrometheusRule: the labels by which your Prometheus selects them.
+  labels: {}
+  # Only where the Prometheus Operator's CRD exists.
+  podMonitor:
+    enabled: true
+    interval: 15s
+  # Likewise.
+  alerts:
+    enabled: true
+    # Where your copy of the troubleshooting page is served. Each alert links to its entry there.
+    runbookUrl: docs/troubleshooting.md
+    # Names of alerts to leave out.
+    without: []
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard:
+    enabled: true
+    # Left empty, it is the release's.
+    namespace: ""
+    labels: {grafana_dashboard: "1"}
