@@ -24,7 +24,7 @@ pub(crate) fn answer(node: Option<&Node>, options: &Options, request: Request) -
             max_frame: options.clients.max_frame,
             ..Status::default()
         }),
-        (None, Request::Where { .. }) => Response::Unsupported(STARTING.into()),
+        (None, Request::Where { .. }) => Response::NotReady(STARTING.into()),
     }
 }
 

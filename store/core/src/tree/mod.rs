@@ -7,6 +7,8 @@
 
 mod history;
 mod indexes;
+#[cfg(test)]
+mod tests;
 mod transfer;
 mod versions;
 mod znode;

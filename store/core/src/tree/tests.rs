@@ -1,0 +1,102 @@
+//! Compares the tree with a plain copy of it for each timestamp.
+
+use std::collections::BTreeMap;
+
+use rand::rngs::SmallRng;
+use rand::{Rng, SeedableRng};
+use truekeeper_wire::Acl;
+
+use super::*;
+
+const PARENT: &str = "/p";
+
+/// Each child's version.
+type Plain = BTreeMap<String, i32>;
+
+fn present(version: i32) -> State {
+    State::Present(Znode { version, ..Znode::default() })
+}
+
+fn with_parent() -> (Tree, Slot) {
+    let mut tree = Tree::new(0, Timestamp::ZERO);
+    let parent = tree.insert(PARENT, Slot::ELSEWHERE, present(0), Timestamp::ZERO);
+    (tree, parent)
+}
+
+fn listed(tree: &Tree, at: Timestamp) -> Plain {
+    let children: Vec<_> = tree.children_at(tree.find(PARENT).unwrap(), at).collect();
+    let plain: Plain = children
+        .iter()
+        .map(|(path, state)| ((*path).into(), state.znode().unwrap().version))
+        .collect();
+    assert_eq!(plain.len(), children.len(), "a child is listed twice");
+    plain
+}
+
+fn change(tree: &mut Tree, parent: Slot, plain: &mut Plain, at: Timestamp, rng: &mut SmallRng) {
+    let (path, version) = (format!("{PARENT}/{}", rng.random_range(0..12)), rng.random());
+    if plain.insert(path.clone(), version).is_none() {
+        tree.insert(&path, parent, present(version), at);
+    } else if rng.random() {
+        return tree.put(tree.find(&path).unwrap(), present(version), at);
+    } else {
+        plain.remove(&path);
+        tree.put(tree.find(&path).unwrap(), State::Absent, at);
+    }
+    tree.put(parent, present(0), at);
+}
+
+#[test]
+fn old_versions_and_snapshots_match_plain_copies() {
+    for seed in 0..20 {
+        let mut rng = SmallRng::seed_from_u64(seed);
+        let ((mut tree, parent), mut copies) = (with_parent(), vec![Plain::new()]);
+        let mut snapshot = None;
+        for at in (1..300).map(Timestamp::from_zxid) {
+            let (position, mut plain) = (tree.position(), copies.last().unwrap().clone());
+            (0..rng.random_range(1..4))
+                .for_each(|_| change(&mut tree, parent, &mut plain, at, &mut rng));
+            if rng.random_ratio(1, 4) {
+                tree.undo(position);
+                plain = copies.last().unwrap().clone();
+            }
+            copies.push(plain.clone());
+            tree.trim(Timestamp::ZERO, 4096);
+
+            let past = rng.random_range(tree.oldest().zxid()..=at.zxid());
+            assert_eq!(
+                listed(&tree, Timestamp::from_zxid(past)),
+                copies[past as usize],
+                "seed {seed}"
+            );
+            assert_eq!(tree.totals().znodes as usize, plain.len() + 1);
+
+            let (cursor, loaded, expected) =
+                snapshot.get_or_insert_with(|| (tree.pin(), Tree::new(1, at), plain));
+            if let Some(stored) = tree.next_stored(cursor) {
+                loaded.load(stored);
+            } else {
+                loaded.finish_loading();
+                assert_eq!(listed(loaded, Timestamp::MAX), *expected, "seed {seed}");
+                tree.unpin();
+                snapshot = None;
+            }
+        }
+    }
+}
+
+#[test]
+fn replaced_acls_count_against_the_history() {
+    let (mut tree, parent) = with_parent();
+    for acl_version in 1..=10 {
+        let acl = AclList::new(vec![Acl {
+            perms: acl_version,
+            scheme: "sasl".into(),
+            id: "x".repeat(10_000),
+        }]);
+        let znode = Znode { acl, acl_version, ..Znode::default() };
+        tree.put(parent, State::Present(znode), Timestamp::from_zxid(acl_version.into()));
+    }
+    tree.trim(Timestamp::ZERO, 25_000);
+    assert_eq!(tree.versions(parent).count(), 3);
+}

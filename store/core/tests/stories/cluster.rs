@@ -1,0 +1,243 @@
+//! Three cores on a perfect network and disk, with a clock that moves only when told.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use bytes::{Bytes, BytesMut};
+use truekeeper_core::{
+    ConnectionId, Core, Duty, Flow, NodeId, Now, Peer, Placement, Settings, ShardId, TICK,
+};
+use truekeeper_wire::*;
+use truetime::Interval;
+
+pub const NODES: usize = 3;
+const TERM: u64 = 1;
+const STEP: Duration = Duration::from_millis(1);
+
+/// Node 0 leads every shard.
+pub struct Cluster {
+    pub cores: Vec<Core>,
+    pub placement: Placement,
+    pub uncertainty: Duration,
+    /// How wrong each node's clock is, in seconds.
+    pub errors: [i64; NODES],
+    /// A dead node hears and says nothing.
+    pub dead: [bool; NODES],
+    /// How long an entry takes to commit.
+    pub commit_time: Duration,
+    started: Instant,
+    pub elapsed: Duration,
+    committing: VecDeque<(Duration, ShardId, Bytes)>,
+    clients: Vec<Socket>,
+}
+
+struct Socket {
+    node: usize,
+    connection: ConnectionId,
+    received: BytesMut,
+    opcodes: VecDeque<i32>,
+    greeted: Option<ConnectResponse>,
+    closed: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Client(usize);
+
+impl Cluster {
+    pub fn new() -> Self {
+        let (placement, started) = (Placement::new(4, &[]).unwrap(), Instant::now());
+        let core = |node| {
+            let settings = Settings {
+                node: NodeId(node as u16),
+                nodes: NODES as u16,
+                placement: placement.clone(),
+                max_uncertainty: Duration::from_millis(250),
+                seed: [node as u8; 32],
+                history_age: Duration::from_secs(900),
+                history_bytes: 4 << 20,
+                enforce_quota: false,
+            };
+            let mut core = Core::new(settings, started);
+            let now = core.now(started, None);
+            placement
+                .shards()
+                .for_each(|shard| core.leader_changed(shard, Some(NodeId(0)), TERM, &now));
+            core
+        };
+        let mut cluster = Self {
+            cores: (0..NODES).map(core).collect(),
+            placement,
+            uncertainty: Duration::ZERO,
+            errors: [0; NODES],
+            dead: [false; NODES],
+            commit_time: Duration::ZERO,
+            started,
+            elapsed: Duration::ZERO,
+            committing: VecDeque::new(),
+            clients: Vec::new(),
+        };
+        cluster.run(3 * TICK);
+        cluster
+    }
+
+    pub fn unix_millis(&self) -> i64 {
+        1_800_000_000_000 + self.elapsed.as_millis() as i64
+    }
+
+    pub fn now(&mut self, node: usize) -> Now {
+        let time = (self.unix_millis() + self.errors[node] * 1000) * 1_000_000;
+        let interval = Interval { earliest: time, latest: time }.widened(self.uncertainty);
+        self.cores[node].now(self.started + self.elapsed, Some(interval))
+    }
+
+    /// A top-level path on the shard.
+    pub fn path_on(&self, shard: u16) -> String {
+        (0..)
+            .map(|n| format!("/p{n}"))
+            .find(|path| self.placement.shard_of(path) == ShardId(shard))
+            .unwrap()
+    }
+
+    fn living(&self) -> Vec<usize> {
+        (0..NODES).filter(|&node| !self.dead[node]).collect()
+    }
+
+    pub fn run(&mut self, span: Duration) {
+        let end = self.elapsed + span;
+        while self.elapsed < end {
+            self.elapsed += STEP;
+            if self.elapsed.as_millis().is_multiple_of(TICK.as_millis()) {
+                for node in self.living() {
+                    let now = self.now(node);
+                    self.cores[node].tick(&now);
+                }
+            }
+            while self.living().into_iter().filter(|&node| self.serve(node)).count() + self.commit()
+                > 0
+            {}
+        }
+    }
+
+    fn commit(&mut self) -> usize {
+        let Some((_, shard, entry)) = self.committing.pop_front_if(|(at, ..)| *at <= self.elapsed)
+        else {
+            return 0;
+        };
+        for node in self.living() {
+            let now = self.now(node);
+            self.cores[node].apply(shard, TERM, &entry, &now).unwrap();
+        }
+        1
+    }
+
+    /// Returns whether anything happened.
+    fn serve(&mut self, node: usize) -> bool {
+        let now = self.now(node);
+        self.cores[node].advance(&now);
+        let woken: Vec<_> = self.cores[node].take_woken().collect();
+        woken.iter().for_each(|&connection| self.poll(node, connection));
+        let duties = self.cores[node].take_duties();
+        let busy = !duties.is_empty() || !woken.is_empty();
+        for duty in duties {
+            match duty {
+                Duty::Propose(shard, entry) => {
+                    self.committing.push_back((self.elapsed + self.commit_time, shard, entry))
+                }
+                Duty::Send(peer, _) if self.dead[usize::from(peer.0)] => {}
+                Duty::Send(peer, message) => {
+                    let now = self.now(peer.0.into());
+                    self.cores[usize::from(peer.0)]
+                        .message(NodeId(node as u16), &message, &now)
+                        .unwrap();
+                }
+                Duty::CheckLeadership { shard, ticket } => {
+                    self.cores[node].leadership_checked(shard, ticket, Some(TERM), &now)
+                }
+            }
+        }
+        busy
+    }
+
+    fn poll(&mut self, node: usize, connection: ConnectionId) {
+        let now = self.now(node);
+        let socket = self
+            .clients
+            .iter_mut()
+            .find(|socket| (socket.node, socket.connection) == (node, connection))
+            .unwrap();
+        socket.closed |=
+            self.cores[node].poll(connection, &now, &mut socket.received) == Flow::Close;
+    }
+
+    fn write(&mut self, client: Client, frame: &[u8]) {
+        let Socket { node, connection, .. } = self.clients[client.0];
+        let now = self.now(node);
+        self.cores[node].receive(connection, &frame[4..], &now);
+        self.poll(node, connection);
+    }
+
+    /// Sends the handshake, and does not wait for its reply.
+    pub fn connect(&mut self, node: usize, resumed: Option<Client>) -> Client {
+        let now = self.now(node);
+        let connection = self.cores[node]
+            .open(Peer { address: ([127, 0, 0, 1], 1).into(), subject: None }, &now);
+        let mut request = ConnectRequest { timeout_ms: 120_000, ..Default::default() };
+        if let Some(earlier) = resumed.and_then(|client| self.clients[client.0].greeted.as_ref()) {
+            (request.session_id, request.password) =
+                (earlier.session_id, Bytes::copy_from_slice(&earlier.password));
+        }
+        let (received, opcodes) = Default::default();
+        self.clients.push(Socket {
+            node,
+            connection,
+            received,
+            opcodes,
+            greeted: None,
+            closed: false,
+        });
+        let (client, mut frame) = (Client(self.clients.len() - 1), BytesMut::new());
+        request.encode(&mut frame);
+        self.write(client, &frame);
+        client
+    }
+
+    pub fn send(&mut self, client: Client, request: &Request) {
+        let mut frame = BytesMut::new();
+        encode_request(&mut frame, 1, request);
+        self.clients[client.0].opcodes.push_back(request.opcode());
+        self.write(client, &frame);
+    }
+
+    /// The next reply, if it has come.
+    pub fn reply(&mut self, client: Client) -> Option<Result<Reply, ErrorCode>> {
+        let socket = &mut self.clients[client.0];
+        if socket.greeted.is_none() {
+            let frame = split_frame(&mut socket.received, usize::MAX).unwrap()?;
+            socket.greeted = Some(ConnectResponse::decode(&frame).unwrap());
+        }
+        let frame = split_frame(&mut socket.received, usize::MAX).unwrap()?;
+        let ((header, body), opcode) =
+            (ReplyHeader::decode(&frame).unwrap(), socket.opcodes.pop_front().unwrap());
+        Some(header.error.map_or_else(|| Ok(decode_reply(body, opcode).unwrap()), Err))
+    }
+
+    pub fn wait(&mut self, client: Client) -> Result<Reply, ErrorCode> {
+        for _ in 0..30_000 {
+            if let Some(reply) = self.reply(client) {
+                return reply;
+            }
+            assert!(!self.clients[client.0].closed, "the connection was closed");
+            self.run(STEP);
+        }
+        panic!("no reply came");
+    }
+
+    pub fn call(&mut self, client: Client, request: &Request) -> Result<Reply, ErrorCode> {
+        self.send(client, request);
+        self.wait(client)
+    }
+
+    pub fn prepared(&self) -> usize {
+        self.cores[0].shards().map(|shard| shard.prepared).sum()
+    }
+}
