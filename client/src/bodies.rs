@@ -1,12 +1,15 @@
-//! The JSON bodies that the sidecar itself makes.
+//! The bodies about the time, and of errors.
 
 use std::fmt;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize, Serializer};
+use utoipa::ToSchema;
+
+use crate::Id;
 
 /// The answer to `GET /v1/time`: an interval that held the reference's time during the call.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Time {
     #[serde(serialize_with = "with_nanoseconds")]
     pub earliest: Timestamp,
@@ -26,7 +29,7 @@ fn with_nanoseconds<S: Serializer>(time: &Timestamp, serializer: S) -> Result<S:
 }
 
 /// Whose time the interval bounds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Reference {
     /// The majority of the sidecars' own clocks.
@@ -35,7 +38,7 @@ pub enum Reference {
 }
 
 /// One clock of the cluster, or one source of UTC.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Source {
     pub name: String,
     pub state: SourceState,
@@ -47,7 +50,7 @@ pub struct Source {
     pub detail: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum SourceState {
     Ok,
@@ -74,12 +77,21 @@ impl fmt::Display for SourceState {
 }
 
 /// An error, in the `application/problem+json` form of RFC 9457.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Problem {
     pub title: String,
     pub status: u16,
-    /// The cause.
+    /// The cause, for programs: `no_node`, `bad_version`, `outcome_unknown` and so on.
+    #[serde(default)]
+    pub code: String,
+    /// The cause, for people.
     pub detail: String,
+    /// Which operation of a transaction failed, counted from 0.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub op: Option<usize>,
+    /// The oldest zxid that can be read, when an older one was asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub oldest: Option<Id>,
     /// Each source's state, when the problem is that there is no bound on the time.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sources: Vec<Source>,

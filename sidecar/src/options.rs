@@ -7,6 +7,7 @@ use std::time::Duration;
 use truetime::parse_duration;
 
 use crate::endpoint::Endpoint;
+use crate::http::DataApi;
 use crate::utc::Daemon;
 
 const NTP_PORT: u16 = 123;
@@ -32,7 +33,13 @@ pub struct Options {
     /// The folder with ca.crt, tls.crt and tls.key
     #[arg(long, value_name = "DIR")]
     pub(crate) tls_dir: Option<PathBuf>,
-    /// The admin credential. It is checked at start; the read-only API does not ask for it
+    /// Whether to serve znodes and sessions: on both ports, only under TLS, or not at all
+    #[arg(long, value_name = "WHERE", default_value = "on")]
+    pub(crate) data_api: DataApi,
+    /// A further name that requests over loopback may have in their Host header (repeatable)
+    #[arg(long, value_name = "NAME")]
+    pub(crate) http_allow_host: Vec<String>,
+    /// The admin credential. It is checked at start; no call asks for it yet
     #[arg(long, value_name = "FILE")]
     pub(crate) admin_token_file: Option<PathBuf>,
     /// Every sidecar's clock, this one included, in the same order on all

@@ -1,90 +1,56 @@
-//! The calls.
+//! Which handler takes which call. The OpenAPI document is made from the same list.
 
 use std::sync::Arc;
 
-use axum::extract::rejection::PathRejection;
-use axum::extract::{Path, State};
+use axum::Router;
 use axum::http::{StatusCode, header};
-use axum::response::IntoResponse;
 use axum::routing::get;
-use axum::{Json, Router};
-use jiff::Timestamp;
-use truekeeper_client::{Placement, Status, Time};
+use bytes::Bytes;
+use utoipa_axum::routes;
 
-use super::problem::Refusal;
-use super::{Api, metrics};
+use super::data::{reads, recipes, sessions, transactions, watch, writes};
+use super::{Api, Refusal, cluster, openapi};
 
-type Shared = State<Arc<Api>>;
-
-pub fn router(api: Arc<Api>) -> Router {
-    let calls =
-        "the calls are /v1/time, /v1/status, /v1/where/PATH, /healthz, /readyz and /metrics";
-    Router::new()
-        .route("/v1/time", get(time))
-        .route("/v1/status", get(status))
-        .route("/v1/where/", get(|api| placement(api, Ok(Path(String::new())))))
-        .route("/v1/where/{*path}", get(placement))
-        .route("/healthz", get(health))
-        .route("/readyz", get(readiness))
-        .route("/metrics", get(scrape))
-        .fallback(async move || {
-            Refusal::new(StatusCode::NOT_FOUND, format!("no such call; {calls}"))
+pub fn router() -> Router<Arc<Api>> {
+    let calls = [
+        routes!(reads::read, writes::put, writes::delete),
+        routes!(reads::acl),
+        routes!(reads::history),
+        routes!(transactions::transact),
+        routes!(watch::watch),
+        routes!(sessions::open_session),
+        routes!(sessions::list_ephemerals, sessions::heartbeat, sessions::close_session),
+        routes!(recipes::show_lock, recipes::lock, recipes::unlock),
+        routes!(recipes::show_election, recipes::campaign, recipes::resign),
+        routes!(recipes::show_group, recipes::join, recipes::leave),
+        routes!(cluster::time),
+        routes!(cluster::status),
+        routes!(cluster::placement),
+        routes!(cluster::health),
+        routes!(cluster::readiness),
+        routes!(cluster::scrape),
+    ];
+    let (mut router, mut document) = (Router::new(), openapi::Document::new());
+    for (schemas, paths, handlers) in calls {
+        for path in paths.paths.keys() {
+            // OpenAPI has no parameter that spans slashes, or that may be empty.
+            let matched = match path.strip_suffix("/{path}") {
+                Some(call) => vec![call.into(), format!("{call}/"), format!("{call}/{{*path}}")],
+                None => vec![path.clone()],
+            };
+            router = matched.iter().fold(router, |router, at| router.route(at, handlers.clone()));
+        }
+        document.add(paths, schemas);
+    }
+    let document = ([(header::CONTENT_TYPE, "application/json")], Bytes::from(document.json()));
+    router
+        .route("/openapi.json", get(document))
+        .fallback(async || {
+            let detail = "no such call; /openapi.json lists them, and znodes are under /v1/nodes/";
+            Refusal::new(StatusCode::NOT_FOUND, "no_such_call", detail)
         })
         .method_not_allowed_fallback(async || {
-            Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "this call takes GET")
+            let detail = "this call takes only the methods in the Allow header";
+            Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "bad_method", detail)
         })
-        .with_state(api)
-}
-
-async fn time(State(api): Shared) -> Result<Json<Time>, Refusal> {
-    let report = api.reports.borrow().clone();
-    let interval = match api.time() {
-        Ok(interval) => interval,
-        Err(why) => return Err(Refusal::unavailable(why).with_sources(report.sources)),
-    };
-    let timestamp = |time| Timestamp::UNIX_EPOCH + jiff::SignedDuration::from_nanos(time);
-    Ok(Json(Time {
-        earliest: timestamp(interval.earliest),
-        latest: timestamp(interval.latest),
-        width_ns: interval.latest.abs_diff(interval.earliest),
-        reference: api.reference,
-        faults: report.faults,
-        sources: report.sources,
-    }))
-}
-
-async fn status(State(api): Shared) -> Result<Json<Status>, Refusal> {
-    Ok(Json(api.node.status().await?))
-}
-
-async fn placement(
-    State(api): Shared,
-    path: Result<Path<String>, PathRejection>,
-) -> Result<Json<Placement>, Refusal> {
-    let Path(path) = path.map_err(|error| Refusal::new(error.status(), error.body_text()))?;
-    Ok(Json(api.node.placement(format!("/{path}")).await?))
-}
-
-/// Fails only for what a restart of the sidecar would cure.
-async fn health(State(api): Shared) -> Result<&'static str, Refusal> {
-    let ended = |_| Refusal::unavailable("the thread that keeps the time has ended");
-    api.reports.has_changed().map(|_| "ok\n").map_err(ended)
-}
-
-async fn readiness(State(api): Shared) -> Result<&'static str, Refusal> {
-    api.time().map_err(Refusal::unavailable)?;
-    match api.node.status().await? {
-        Status { serving: true, .. } => Ok("ok\n"),
-        Status { reason, .. } => {
-            Err(Refusal::unavailable(reason.unwrap_or_else(|| "the node does not serve".into())))
-        }
-    }
-}
-
-/// A node that is down does not fail the scrape, since that is when the rest matters most.
-async fn scrape(State(api): Shared) -> Result<impl IntoResponse, Refusal> {
-    let node = api.node.metrics().await.ok();
-    let own = metrics::render(&api, node.is_some())
-        .map_err(|error| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
-    Ok(([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], own + &node.unwrap_or_default()))
 }

@@ -1,7 +1,6 @@
 //! The API through the client, over a real page and a real control socket.
 
-use std::time::Duration;
-
+use clap::{Args, Command, FromArgMatches};
 use truekeeper_client::{Client, Error, Placement, Problem, Status};
 use truekeeper_control::{Request, Response};
 use truetime::{Anchor, Bound, RawInstant, Writer};
@@ -14,15 +13,14 @@ const NEW_YEAR: i64 = 1_798_761_600_000_000_000;
 async fn sidecar() -> (tempfile::TempDir, Publisher, Client) {
     let (run_dir, max) = (tempfile::tempdir().unwrap(), Duration::from_secs(1));
     let publisher = Publisher::new(Writer::open(run_dir.path()).unwrap(), Duration::ZERO, max);
-    let api = Api {
-        reference: Reference::Utc,
-        page: Reader::new(&run_dir, max).into(),
-        reports: publisher.reports(),
-        node: truekeeper_control::Client::new(run_dir.path()),
-    };
+    let folder = run_dir.path().to_str().unwrap();
+    let flags = ["sidecar", "--index", "0", "--run-dir", folder, "--state-dir", folder];
+    let matches = Options::augment_args(Command::new("sidecar")).get_matches_from(flags);
+    let options = Options::from_arg_matches(&matches).unwrap();
+    let site = Site::new(&options, Reference::Utc, publisher.reports());
     let socket = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let client = Client::new(&format!("http://{}", socket.local_addr().unwrap())).unwrap();
-    tokio::spawn(listener::serve(socket, None, routes::router(api.into())));
+    tokio::spawn(listener::serve(socket, None, site));
     (run_dir, publisher, client)
 }
 
@@ -34,7 +32,7 @@ fn bound(earliest: i64) -> Result<Bound, String> {
 
 fn problem<T: std::fmt::Debug>(result: Result<T, Error>) -> Problem {
     match result {
-        Err(Error::Refused(problem)) => problem,
+        Err(Error::Refused(problem)) => *problem,
         other => panic!("not refused: {other:?}"),
     }
 }
@@ -65,6 +63,7 @@ async fn paths_reach_the_node_unchanged() {
     let node = truekeeper_control::serve(run_dir.path(), |request| match request {
         Request::Where { path } if path == "/bad" => Response::BadPath("no".into()),
         Request::Where { path } if path == "/early" => Response::NotReady("wait".into()),
+        Request::Where { path } if path == "/early" => Response::NotReady("wait".into()),
         Request::Where { path } => {
             Response::Where(Placement { path, shard: 2, placed_by: None, leader: None })
         }
@@ -77,6 +76,7 @@ async fn paths_reach_the_node_unchanged() {
         assert_eq!(client.placement(path).await.unwrap().path, path);
     }
     assert_eq!(problem(client.placement("/bad").await).status, 400);
+    assert_eq!(problem(client.placement("/early").await).status, 503);
     assert_eq!(problem(client.placement("/early").await).status, 503);
     for path in ["", "a", "/a/", "/a//b", "/a/../b", "/a\tb"] {
         assert!(matches!(client.placement(path).await, Err(Error::BadPath(_))), "{path}");

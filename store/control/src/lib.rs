@@ -11,3 +11,4 @@ mod socket;
 pub use client::{Client, ClientError};
 pub use messages::{NodeStatus, Placement, ReplicaStatus, Request, Response, ShardStatus, Status};
 pub use server::{ServeError, listen, serve};
+pub use socket::connect;

@@ -31,6 +31,12 @@ impl RunDir {
     }
 }
 
+/// Connects to a socket that the node listens on in `run_dir`.
+pub async fn connect(run_dir: &Path, name: &str) -> io::Result<UnixStream> {
+    let run_dir = RunDir::open(run_dir)?;
+    UnixStream::connect(run_dir.path_of(name)).await
+}
+
 pub fn framed(stream: UnixStream) -> Connection {
     LengthDelimitedCodec::builder().max_frame_length(MAX_FRAME_BYTES).new_framed(stream)
 }
