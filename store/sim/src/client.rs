@@ -146,6 +146,9 @@ impl Client {
             } else if sure && self.random.random_ratio(1, 20) {
                 request = self.workload.set_acl();
             }
+            if self.random.random_ratio(1, 10) {
+                connection.ping().await?;
+            }
             connection.send(request).await?;
         }
         Ok(())

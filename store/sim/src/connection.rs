@@ -119,6 +119,10 @@ impl Connection {
         self.write(self.sent as i32, &request).await
     }
 
+    pub async fn ping(&mut self) -> io::Result<()> {
+        self.write(xid::PING, &Request::Ping).await
+    }
+
     async fn write(&mut self, xid: i32, request: &Request) -> io::Result<()> {
         let mut out = BytesMut::new();
         encode_request(&mut out, xid, request);
@@ -153,7 +157,7 @@ impl Connection {
                 io::ErrorKind::InvalidData.into()
             }),
             Err(silence) if Instant::now() >= give_up_at => Err(silence.into()),
-            Err(_) if Instant::now() >= ping_at => self.write(xid::PING, &Request::Ping).await,
+            Err(_) if Instant::now() >= ping_at => self.ping().await,
             Err(_) => Ok(()),
         }
     }

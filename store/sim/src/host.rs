@@ -58,6 +58,10 @@ impl Host {
         self.process().is_some_and(|process| !process.doomed.get())
     }
 
+    pub fn is_paused(&self) -> bool {
+        self.process().is_some_and(|process| process.paused_until.get() > Instant::now())
+    }
+
     fn process(&self) -> Option<&Process> {
         self.running.as_ref().map(|(process, _)| process.as_ref())
     }
