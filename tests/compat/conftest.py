@@ -22,7 +22,7 @@ def shared_truekeeper(tmp_path_factory):
 
 @pytest.fixture
 def open_session():
-    """Opens bare sessions that last for one test: `open_session(cluster, node, timeout_ms=1000)`."""
+    """Opens bare sessions for one test: `open_session(cluster, node, timeout_ms=1000)`."""
     with ExitStack() as opened:
         yield lambda cluster, node=0, **options: opened.enter_context(
             Session(cluster.connect(node), **options)

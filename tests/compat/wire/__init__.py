@@ -1,4 +1,4 @@
-"""A client that shares no code with the server or with kazoo, and sends what libraries refuse to."""
+"""A client that shares no code with the server or kazoo, and sends what libraries will not."""
 
 from .codes import Error, EventType, Flag, Op, Perm, WatchType
 from .jute import OPEN, Acl, Stat, frame
