@@ -226,7 +226,7 @@ def test_no_secret_reaches_a_log_or_a_status_page(tmp_path, start_truekeeper):
     sasl_verdict(cluster, "alice", "mistyped-7e21")
     with RawSession(cluster.connect()) as session:
         session.call(Auth(0, "diggest", "alice:mistyped-7e21"))
-    secrets += [b"data-91b3d7", (cluster.folder / "admin-token").read_bytes().strip()]
+    secrets += [b"data-91b3d7", (cluster.folder / "clock-key").read_bytes().strip()]
     for key in (site.tls / "tls.key", cluster.folder / "tls/tls.key"):
         secrets += key.read_bytes().splitlines()[1:3]
 
