@@ -5,6 +5,7 @@ import json
 import os
 import re
 import subprocess
+import threading
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -41,6 +42,44 @@ def wait_for(what: str, check: Callable[[], object], seconds: float = 90) -> Non
 def cluster(name: str, spec: Object | None = None) -> Object:
     head = {"apiVersion": "truekeeper.io/v1alpha1", "kind": "Cluster", "metadata": {"name": name}}
     return head if spec is None else {**head, "spec": spec}
+
+
+class Forward:
+    """A local port that leads to a Service. kubectl ends with its pod, so it is started anew."""
+
+    def __init__(self, namespace: str, service: str, port: int) -> None:
+        self.command = ["kubectl", "-n", namespace, "port-forward", f"service/{service}"]
+        self.port = port
+        self.done = threading.Event()
+        self.keeper = threading.Thread(target=self.keep)
+
+    def __enter__(self) -> str:
+        self.start("")
+        assert self.process.stdout
+        listening = re.search(r"127\.0\.0\.1:(\d+)", self.process.stdout.readline())
+        assert listening, "kubectl port-forward did not start"
+        self.local_port = listening[1]
+        self.keeper.start()
+        return listening[0]
+
+    def __exit__(self, *_: object) -> None:
+        self.done.set()
+        self.keeper.join()
+        self.stop()
+
+    def start(self, local_port: str) -> None:
+        command = [*self.command, f"{local_port}:{self.port}"]
+        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+
+    def stop(self) -> None:
+        self.process.terminate()
+        self.process.communicate()
+
+    def keep(self) -> None:
+        while not self.done.wait(0.5):
+            if self.process.poll() is not None:
+                self.stop()
+                self.start(self.local_port)
 
 
 class Namespace:
@@ -100,15 +139,8 @@ class Namespace:
         if os.environ.get("TRUEKEEPER_REACH") == "cluster-ip":
             yield f"{self.get('service', service)['spec']['clusterIP']}:{port}"
             return
-        command = ["kubectl", "-n", self.name, "port-forward", f"service/{service}", f":{port}"]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as forward:
-            try:
-                assert forward.stdout
-                address = re.search(r"127\.0\.0\.1:\d+", forward.stdout.readline())
-                assert address, "kubectl port-forward did not start"
-                yield address[0]
-            finally:
-                forward.terminate()
+        with Forward(self.name, service, port) as address:
+            yield address
 
     @contextlib.contextmanager
     def zookeeper(self, service: str, port: int = 2181, **options: Any) -> Iterator[KazooClient]:
