@@ -22,7 +22,9 @@ impl Gateway {
         let mut named: Option<Rc<str>> = None;
         let mut overfull = false;
 
-        for (id, watched) in shared.watchers.concerned(path) {
+        let concerned = shared.watchers.concerned(path);
+        let sharers = concerned.len();
+        for (id, watched) in concerned {
             let connection = self.connections.get_mut(&id).expect("a watch has its connection");
             let itself = watched.len() == path.len();
             let fired = connection.watches.fired(&watched, itself, change.kind, change.at);
@@ -37,7 +39,7 @@ impl Gateway {
             if is_due && connection.identities.caller().may(Acl::READ, &change.acl) {
                 let named = named.get_or_insert_with(|| if itself { watched } else { path.into() });
                 let before = connection.output.event_bytes;
-                connection.output.push_event(order, change.kind, named.clone());
+                connection.output.push_event(order, change.kind, named.clone(), sharers);
                 shared.event_bytes += connection.output.event_bytes - before;
                 overfull |= connection.output.event_bytes > EVENTS.each;
                 connection.last_event = order.serial;

@@ -13,10 +13,18 @@ pub(super) struct Backlog {
     bytes: fn(&Connection) -> usize,
 }
 
+/// Wide enough for a burst that has had no chance to leave yet.
 pub(super) const EVENTS: Backlog = Backlog {
     each: 64 << 20,
-    in_all: 128 << 20,
+    in_all: 512 << 20,
     bytes: |connection| connection.output.event_bytes,
+};
+
+/// Of the connections whose sockets are full.
+pub(super) const UNREAD_EVENTS: Backlog = Backlog {
+    each: usize::MAX,
+    in_all: 128 << 20,
+    bytes: |connection| if connection.unsent > 0 { connection.output.event_bytes } else { 0 },
 };
 
 /// Of the connections whose sockets are full. Each stops making replies by itself.

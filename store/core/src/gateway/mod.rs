@@ -345,6 +345,7 @@ impl Gateway {
     }
 
     pub fn tick(&mut self, now: &Now) {
+        self.drop_laggards(&laggards::UNREAD_EVENTS);
         self.drop_laggards(&laggards::REPLIES);
         for connection in self.connections.values_mut() {
             match &connection.session {

@@ -35,6 +35,7 @@ struct HeldEvent {
     order: EventOrder,
     kind: EventType,
     path: Rc<str>,
+    bytes: u32,
 }
 
 impl PartialEq for HeldEvent {
@@ -129,9 +130,17 @@ impl Output {
         self.replies.push_back(HeldReply { at, bytes: self.encoded.len() - start, arrived, wait });
     }
 
-    pub fn push_event(&mut self, order: EventOrder, kind: EventType, path: Rc<str>) {
-        self.event_bytes += size_of::<HeldEvent>() + path.len();
-        self.events.push(Reverse(HeldEvent { order, kind, path }));
+    /// `sharers` is how many connections hold the same path.
+    pub fn push_event(
+        &mut self,
+        order: EventOrder,
+        kind: EventType,
+        path: Rc<str>,
+        sharers: usize,
+    ) {
+        let bytes = size_of::<HeldEvent>() + path.len().div_ceil(sharers);
+        self.event_bytes += bytes;
+        self.events.push(Reverse(HeldEvent { order, kind, path, bytes: bytes as u32 }));
     }
 
     /// Appends what is at or below `limit`. No reply to come will be below `coming`.
@@ -159,9 +168,9 @@ impl Output {
                 Some(next) => self.shown = next,
             }
             if event.is_some() {
-                let Reverse(HeldEvent { kind, path, .. }) =
+                let Reverse(HeldEvent { kind, path, bytes, .. }) =
                     self.events.pop().expect("it was just seen");
-                self.event_bytes -= size_of::<HeldEvent>() + path.len();
+                self.event_bytes -= bytes as usize;
                 encode_event(out, self.shown.zxid(), &Event { kind, path: path.as_ref().into() });
             } else if let Some(reply) = self.replies.pop_front() {
                 out.extend_from_slice(&self.encoded[..reply.bytes]);
