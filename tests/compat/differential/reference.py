@@ -3,7 +3,7 @@
 import zlib
 
 from clusters import Cluster
-from wire import Error, Event, Op, Reply, Request, WatchType, multi, request
+from wire import Error, Event, Flag, Op, Reply, Request, WatchType, multi, request
 
 from .clients import Clients, Frames
 
@@ -61,8 +61,7 @@ def _within_3_8(client: int, sent: Request) -> Request:
     """The nearest request that means the same in 3.8 and in 3.9.
 
     3.8 keeps one mode of watch for a connection and a path, and cannot remove by mode. Its
-    checkWatches finds a watch where there is none. In a multi it answers create2 as create.
-    test_stock_operations.py covers what this leaves out.
+    checkWatches finds a watch where there is none. test_stock_operations.py covers those.
     """
 
     def mode(path: str) -> int:
@@ -87,7 +86,14 @@ def _within_3_8(client: int, sent: Request) -> Request:
             # Outside a multi, 3.9 knows no check.
             return request(Op.UNASSIGNED)
         case (Op.MULTI, items):
-            # With the flag of a container, op 1 still makes one.
-            plain = {Op.CREATE2: Op.CREATE, Op.CREATE_CONTAINER: Op.CREATE}
-            return multi(*(item._replace(op=plain.get(item.op, item.op)) for item in items))
+            return multi(*map(_within_a_3_8_multi, items))
     return sent
+
+
+def _within_a_3_8_multi(item: Request) -> Request:
+    """3.8 answers create2 as create, and fails only the operation for flags that do not fit."""
+    if item.op not in (Op.CREATE, Op.CREATE2, Op.CREATE_CONTAINER):
+        return item
+    *fields, flags = item.fields
+    # With the flag of a container, op 1 still makes one.
+    return request(Op.CREATE, *fields, flags if 0 <= flags <= Flag.CONTAINER else Flag.PERSISTENT)
