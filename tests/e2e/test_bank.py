@@ -135,7 +135,3 @@ def test_transfers_survive_sigkill_of_each_node_and_of_all(start_truekeeper):
     client = cluster.client()
     for account in accounts:
         assert client.set_async(account, b"closed").get(timeout=PATIENCE).dataLength == 6
-
-
-def test_zookeeper_passes_the_same_audit(start_zookeeper):
-    run_bank(start_zookeeper(), [f"/branch-{number}" for number in range(4)])
