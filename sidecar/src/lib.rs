@@ -27,6 +27,12 @@ pub use error::Error;
 pub use options::Options;
 use publisher::Publisher;
 
+/// The cluster's clock without its I/O, for a simulator to drive.
+pub mod clock {
+    pub use crate::cluster::{CRYSTAL_PPM, Clock, Mark, POLL, Packet};
+    pub use crate::host::Now;
+}
+
 /// How long a sidecar that is told to stop keeps the time for a node that still runs.
 const LINGER: Duration = Duration::from_secs(5);
 const LINGER_POLL: Duration = Duration::from_millis(50);

@@ -25,15 +25,18 @@ mod start;
 
 use std::time::Duration;
 
+pub use clock::Clock;
+pub use dial::Mark;
 pub use driver::Driver;
+pub use packet::Packet;
 
-const POLL: Duration = Duration::from_millis(100);
+pub const POLL: Duration = Duration::from_millis(100);
 /// How long a sample counts, from when its request left.
 const EXPIRY: Duration = Duration::from_secs(2);
 /// One expiry on the slowest observer's clock, as the fastest clock counts it.
 const SILENCE: Duration = EXPIRY.saturating_add(Duration::from_millis(5));
 /// How far the rates of two hosts' raw clocks may differ.
-const CRYSTAL_PPM: u32 = 200;
+pub const CRYSTAL_PPM: u32 = 200;
 /// How far steering may take a clock's rate from that of its raw clock.
 const STEERING_PPM: u32 = 300;
 const DRIFT_PPM: u32 = CRYSTAL_PPM + STEERING_PPM;

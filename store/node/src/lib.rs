@@ -18,5 +18,5 @@ pub use clock::Clock;
 pub use error::Error;
 pub use node::Node;
 pub use options::{ClientOptions, Options};
-pub use port::serve_client;
+pub use port::{serve_client, serve_sidecar};
 pub use process::run;

@@ -75,6 +75,11 @@ impl Node {
         self.core.borrow_mut().set_security(security);
     }
 
+    /// While it is full, the node refuses its clients' writes that would make the tree grow.
+    pub fn set_full(&self, full: bool) {
+        self.core.borrow_mut().set_full(full);
+    }
+
     /// Calls the core with the present time, and has the duties that follow carried out soon.
     pub(crate) fn with_core<T>(&self, call: impl FnOnce(&mut Core, &Now) -> T) -> T {
         self.stirred.notify_one();

@@ -49,7 +49,7 @@ pub(crate) async fn watch(node: &Node, options: &Options) -> Infallible {
             _ => {}
         }
         room.full = shortage.is_some();
-        node.core.borrow_mut().set_full(room.full);
+        node.set_full(room.full);
         node.room.set(room);
         tokio::time::sleep(MEMORY_PERIOD).await;
     }

@@ -37,8 +37,16 @@ pub async fn serve_client(
     serve(node, stream, Some(peer), input, max_frame).await
 }
 
-/// `peer` is `None` for the sidecar, which speaks for others.
-pub(super) async fn serve(
+/// Serves the sidecar, which speaks for others and may make calls of its own.
+pub async fn serve_sidecar(
+    node: &Node,
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    max_frame: usize,
+) -> io::Result<()> {
+    serve(node, stream, None, BytesMut::new(), max_frame).await
+}
+
+async fn serve(
     node: &Node,
     stream: impl AsyncRead + AsyncWrite + Unpin,
     peer: Option<Peer>,

@@ -20,7 +20,7 @@ use tokio::time::timeout;
 use truekeeper_core::Peer;
 use truekeeper_wire::native;
 
-pub use client::serve_client;
+pub use client::{serve_client, serve_sidecar};
 pub use tls::ClientAuth;
 pub use words::Word;
 
@@ -125,7 +125,7 @@ impl Port {
             if let Some((node, permit)) = self.node.get().cloned().zip(permit) {
                 tokio::task::spawn_local(async move {
                     if let Err(error) =
-                        client::serve(&node, socket, None, BytesMut::new(), max_frame).await
+                        serve_sidecar(&node, socket, max_frame).await
                     {
                         tracing::debug!(%error, "lost a connection from the sidecar");
                     }

@@ -59,6 +59,10 @@ impl MemoryNetwork {
         };
     }
 
+    pub fn is_blocked(&self, from: &str, to: &str) -> bool {
+        self.0.borrow().blocked.iter().any(|route| route.0 == from && route.1 == to)
+    }
+
     /// Blocks both ways.
     pub fn partition(&self, one: &str, other: &str) {
         self.set_blocked(one, other, true);
