@@ -117,14 +117,14 @@ impl Clock {
         }
     }
 
-    pub fn probed(
-        &self,
-        by: NodeId,
-        Probe { earliest, latest, origin }: Probe,
-        outbox: &mut Outbox,
-    ) {
-        if self.raw.is_some_and(|raw| is_near(raw, Interval { earliest, latest }, TOLERANCE)) {
-            outbox.send(by, ShardId(0), Message::Agreed(origin));
+    /// A peer whose time has moved away takes back its agreement. Otherwise a clock that stays ahead
+    /// would stamp with each new shift, and so call for the next.
+    pub fn probed(&mut self, by: NodeId, probe: Probe, outbox: &mut Outbox) {
+        let Probe { earliest, latest, origin } = probe;
+        match self.raw.map(|raw| is_near(raw, Interval { earliest, latest }, TOLERANCE)) {
+            Some(true) => outbox.send(by, ShardId(0), Message::Agreed(origin)),
+            Some(false) => drop(self.agreed.remove(&by)),
+            None => {}
         }
     }
 
