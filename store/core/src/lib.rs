@@ -38,14 +38,14 @@ pub use ids::{ConnectionId, NodeId, SessionId, ShardId};
 pub use message::Duty;
 pub use placement::{MAX_SHARDS, Placement, PlacementError};
 pub use router::Verdicts;
-pub use shard::{Restore, Snapshot};
+pub use shard::{Findings, Restore, Salvage, Snapshot};
 pub use time::{Now, Timestamp};
 pub use tree::Totals;
 
 use clock::Clock;
 use gateway::{Context, Gateway};
 use message::{Message, Outbox};
-use replica::{Leader, Replica};
+use replica::Replica;
 use router::Router;
 use shard::{Effects, Entry, Shard};
 
@@ -285,13 +285,7 @@ impl Core {
     }
 
     pub fn leader_changed(&mut self, shard: ShardId, leader: Option<NodeId>, term: u64, now: &Now) {
-        let replica = &mut self.replicas[shard];
-        replica.leader = leader;
-        // Within a term the count of entries and the closed timestamp must go on.
-        replica.leading.take_if(|leading| leading.term() != term);
-        if leader == Some(self.outbox.node) {
-            replica.leading.get_or_insert_with(|| Leader::new(term, now));
-        }
+        self.replicas[shard].follow(leader, term, now, &mut self.outbox);
         self.router.resend(shard);
     }
 

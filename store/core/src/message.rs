@@ -33,6 +33,9 @@ pub(crate) enum Message {
     Probe(#[n(0)] Probe),
     #[n(7)]
     Agreed(#[n(0)] i64),
+    /// From the leader of this term to the next: the milliseconds that each session had left.
+    #[n(8)]
+    TimeLeft(#[n(0)] u64, #[n(1)] Vec<(Fence, u32)>),
 }
 
 #[derive(Debug, Encode, Decode)]

@@ -25,11 +25,33 @@ pub(crate) struct Plan {
     pub parts: Vec<(ShardId, Vec<Step>)>,
     /// Roughly how many bytes its steps have that the request did not.
     pub growth: usize,
+    last_turn: u16,
 }
 
 impl Plan {
     pub fn work(&self, steps: Vec<Step>) -> Work {
-        Work { fence: self.fence, floor: self.floor, caller: self.caller.clone(), steps }
+        let Self { fence, floor, last_turn, .. } = *self;
+        Work { fence, floor, caller: self.caller.clone(), steps, last_turn }
+    }
+
+    pub fn shards(&self) -> impl Iterator<Item = ShardId> {
+        self.parts.iter().map(|(shard, _)| *shard)
+    }
+
+    /// Joins writes of one caller, each with its number of operations. Those are numbered through.
+    pub fn convoy<'a>(writes: impl IntoIterator<Item = (&'a Self, u32)>) -> Self {
+        let (mut convoy, mut first_op) = (None, 0);
+        for (turn, (plan, operations)) in (0..).zip(writes) {
+            let convoy = convoy.get_or_insert_with(|| Self::new(plan.fence, plan.caller.clone()));
+            for (shard, steps) in &plan.parts {
+                for Step { op, action, .. } in steps {
+                    convoy.push(*shard, Step { op: first_op + op, action: action.clone(), turn });
+                }
+            }
+            (convoy.growth, convoy.last_turn) = (convoy.growth + plan.growth, turn);
+            first_op += operations;
+        }
+        convoy.expect("a convoy has writes")
     }
 
     /// The shard, if there is only one.
@@ -38,11 +60,14 @@ impl Plan {
     }
 
     fn new(fence: Option<Fence>, caller: Caller) -> Self {
-        Self { fence, floor: Timestamp::ZERO, caller, parts: Vec::new(), growth: 0 }
+        Self { fence, floor: Timestamp::ZERO, caller, parts: Vec::new(), growth: 0, last_turn: 0 }
     }
 
     fn add(&mut self, shard: ShardId, op: u32, action: Action) {
-        let step = Step { op, action };
+        self.push(shard, Step { op, action, turn: 0 });
+    }
+
+    fn push(&mut self, shard: ShardId, step: Step) {
         match self.parts.binary_search_by_key(&shard, |(shard, _)| *shard) {
             Ok(index) => self.parts[index].1.push(step),
             Err(index) => self.parts.insert(index, (shard, vec![step])),

@@ -57,6 +57,11 @@ impl Timestamp {
         Self(if same_tick > self.0 { same_tick } else { same_tick + (1 << SHARD_BITS) })
     }
 
+    /// The timestamp of a convoy's write, counted from the first, which has this one.
+    pub(crate) fn at_turn(self, turn: u16) -> Self {
+        Self(self.0 + (i64::from(turn) << SHARD_BITS))
+    }
+
     pub(crate) fn plus(self, span: Duration) -> Self {
         Self(self.0.saturating_add(ticks(span)))
     }

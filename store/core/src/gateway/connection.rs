@@ -13,6 +13,7 @@ use truekeeper_wire::{
     ConnectRequest, ErrorCode, Reply, Request, RequestError, decode_request, encode_reply,
 };
 
+use super::convoy::{Member, Pace};
 use super::handshake::Greeting;
 use super::lease::Lease;
 use super::output::{CommitWait, Output, Released};
@@ -53,6 +54,7 @@ pub(super) enum Purpose {
     Greeting(Box<Greeting>),
     Join(Vec<ShardId>),
     Write(Shape),
+    Convoy(Vec<Member>),
     Close,
 }
 
@@ -89,9 +91,10 @@ pub(super) struct Connection {
     pub identities: Identities,
     pub session: Option<Session>,
     pub floor: Timestamp,
-    waiting: VecDeque<(Ticket, Task)>,
+    pub waiting: VecDeque<(Ticket, Task)>,
     staged: Option<(Ticket, Task)>,
     pub in_flight: VecDeque<Flight>,
+    pub pace: Pace,
     queued_bytes: usize,
     /// The sum over `in_flight`.
     pub growth: usize,
@@ -125,6 +128,7 @@ impl Connection {
             waiting: VecDeque::new(),
             staged: None,
             in_flight: VecDeque::new(),
+            pace: Pace::default(),
             queued_bytes: 0,
             growth: 0,
             walked: false,

@@ -4,6 +4,7 @@ use truekeeper_wire::native::Call;
 use truekeeper_wire::{ErrorCode, Reply, Request, encode_event, encode_reply, encode_sasl_failure};
 
 use super::connection::{Connection, Flight, Purpose, Task, Ticket};
+use super::convoy::Member;
 use super::output::CommitWait;
 use super::reads::{self, Reading, Stop};
 use super::view::View;
@@ -35,7 +36,7 @@ impl Connection {
                 if shared.full {
                     quotas::refuse_growth(&mut plan, cx.placement, cx.replicas);
                 }
-                self.send(plan, ticket, Purpose::Write(shape), cx);
+                self.send_with_followers(Member { ticket, plan, shape }, shared, cx);
             }
             task if !self.in_flight.is_empty() => return Some(task),
             Task::Greet(request) => self.greet(*request, ticket, shared, cx),
@@ -59,7 +60,7 @@ impl Connection {
     }
 
     /// Picks out the writes, and the requests that are refused whatever the tree holds.
-    fn plan(&self, task: Task, shared: &Shared, cx: &Context) -> Task {
+    pub(super) fn plan(&self, task: Task, shared: &Shared, cx: &Context) -> Task {
         let needs_auth = match &task {
             Task::New(Request::Auth { .. } | Request::Sasl { .. } | Request::CloseSession) => false,
             Task::Call(call, _) => !matches!(**call, Call::Begin(_)),

@@ -2,6 +2,7 @@
 
 mod calls;
 mod connection;
+mod convoy;
 mod dispatch;
 mod events;
 mod handshake;

@@ -1,7 +1,7 @@
 //! Sends a connection's writes, and turns their outcomes into replies.
 //!
 //! Writes to one shard are pipelined, since its stream keeps their order. A write to another shard,
-//! or to several, waits until those before it have their timestamps (P4).
+//! or to several, waits until those before it have their timestamps (P4), or joins them in a convoy.
 
 use truekeeper_wire::{CreateOp, ErrorCode, OpResult, Reply, Request, opcode};
 
@@ -9,6 +9,7 @@ use super::connection::{Connection, Flight, MAX_QUEUED_BYTES, Purpose, Ticket};
 use super::output::CommitWait;
 use super::view::Behind;
 use super::{Context, Shared};
+use crate::Timestamp;
 use crate::plan::Plan;
 use crate::shard::{Failure, Outcome, Stage, Value};
 
@@ -30,6 +31,10 @@ impl Shape {
             | Request::RemoveRecursive { .. } => Some(Self::Single(request.opcode())),
             _ => None,
         }
+    }
+
+    pub fn operations(&self) -> u32 {
+        if let Self::Multi(opcodes) = self { opcodes.len() as u32 } else { 1 }
     }
 
     pub fn reply(self, result: Result<Vec<(u32, Value)>, Failure>) -> Result<Reply, ErrorCode> {
@@ -86,12 +91,13 @@ impl Connection {
         let lane = plan.lane();
         let changes_lane =
             self.in_flight.back().is_some_and(|last| lane.is_none() || last.lane != lane);
+        self.pace.stalled |= changes_lane;
         if changes_lane || self.growth > MAX_QUEUED_BYTES {
             return false;
         }
         if let Some(session) = &self.session {
-            let shards = plan.parts.iter().map(|(shard, _)| *shard);
-            let to_join: Vec<_> = shards.filter(|shard| !session.joined.contains(shard)).collect();
+            let to_join: Vec<_> =
+                plan.shards().filter(|shard| !session.joined.contains(shard)).collect();
             if !to_join.is_empty() {
                 let join = Plan::join(session.fence, &to_join);
                 self.send(join, Ticket { bytes: 0, ..ticket }, Purpose::Join(to_join), cx);
@@ -131,12 +137,15 @@ impl Connection {
             return;
         };
         self.growth -= growth;
-        let Outcome { at, result, .. } = outcome;
+        let Outcome { at, result, waited, .. } = outcome;
         self.floor = self.floor.max(at);
         let fenced = result.as_ref().err().filter(|failure| failure.stage == Stage::Session);
         let shape = match (purpose, fenced.map(|failure| failure.code)) {
             (Purpose::Greeting(greeting), refusal) => {
                 return self.greeted(*greeting, ticket, at, refusal, shared, cx);
+            }
+            (Purpose::Convoy(members), _) => {
+                return self.land_convoy(members, at, result.ok(), waited, cx);
             }
             (Purpose::Join(shards), None) => {
                 return self.session.iter_mut().for_each(|session| session.joined.extend(&shards));
@@ -154,17 +163,22 @@ impl Connection {
                 Shape::Single(opcode::CLOSE_SESSION)
             }
         };
+        self.answer_write(ticket, at, shape.reply(result), cx);
+    }
+
+    pub(super) fn answer_write(
+        &mut self,
+        ticket: Ticket,
+        at: Timestamp,
+        answer: Result<Reply, ErrorCode>,
+        cx: &Context,
+    ) {
+        self.floor = self.floor.max(at);
         let wait = match cx.now.past() {
             _ if self.is_ending() => CommitWait::NotAWrite,
             Some(past) if at <= past => CommitWait::Hidden,
             _ => CommitWait::Since(cx.now.instant),
         };
-        self.reply(
-            ticket,
-            at,
-            wait,
-            at.zxid(),
-            &shape.reply(result).map(|reply| cx.unshifted(reply)),
-        );
+        self.reply(ticket, at, wait, at.zxid(), &answer.map(|reply| cx.unshifted(reply)));
     }
 }

@@ -2,14 +2,15 @@
 //!
 //! Invariants:
 //! - A heartbeat is confirmed only after a majority acknowledged this leader since it arrived, and
-//!   never once its session's expiry has begun. A new leader grants every session a full timeout.
+//!   never once its session's expiry has begun. A new leader grants every session a full timeout,
+//!   or what its predecessor says was left once that one can confirm no more.
 //!   So a session lives for its timeout from a confirmed heartbeat, whoever leads.
 //! - Time during which this leader could not have heard a client is not held against it.
 
 use std::mem;
 use std::time::{Duration, Instant};
 
-use crate::ids::Map;
+use crate::ids::{Map, Set};
 use crate::message::{Heartbeats, Message, Outbox};
 use crate::shard::{Fence, Home, Shard};
 use crate::{NodeId, Now, SessionId};
@@ -26,6 +27,14 @@ pub(crate) struct Expiry {
     some_are_due: bool,
     expired: Vec<Fence>,
     last_tick: Instant,
+    succession: Option<Succession>,
+}
+
+/// A leader's first moments. Without them, frequent handovers would keep a dead session alive.
+struct Succession {
+    until: Instant,
+    heard: Set<SessionId>,
+    inherited: Vec<(Fence, Instant)>,
 }
 
 struct Check {
@@ -47,6 +56,43 @@ impl Expiry {
             some_are_due: false,
             expired: Vec::new(),
             last_tick: now.instant,
+            succession: Some(Succession {
+                until: now.instant + OUTAGE,
+                heard: Set::default(),
+                inherited: Vec::new(),
+            }),
+        }
+    }
+
+    /// In milliseconds, rounded up. Nothing if this leader may have missed heartbeats.
+    pub fn time_left(self, shard: &Shard, now: &Now) -> Vec<(Fence, u32)> {
+        let attentive = now.instant <= self.last_tick + OUTAGE;
+        let left = self.deadlines.into_iter().filter(|_| attentive).filter_map(|(id, deadline)| {
+            let left = deadline.map_or(Duration::ZERO, |deadline| deadline - now.instant);
+            Some((shard.homed(id)?.0, left.as_millis() as u32 + 1))
+        });
+        left.collect()
+    }
+
+    pub fn inherit(&mut self, time_left: Vec<(Fence, u32)>, now: &Now) {
+        let deadline =
+            |(fence, left): (_, u32)| (fence, now.instant + Duration::from_millis(left.into()));
+        if let Some(succession) = &mut self.succession {
+            succession.inherited = time_left.into_iter().map(deadline).collect();
+        }
+    }
+
+    fn apply_inheritance(&mut self, shard: &Shard, now: &Now) {
+        self.succession.take_if(|succession| now.instant > succession.until);
+        let Some(Succession { heard, inherited, .. }) = &mut self.succession else { return };
+        for (fence, deadline) in inherited.drain(..) {
+            let same_epoch = shard.homed(fence.session).is_some_and(|(known, _)| known == fence);
+            if same_epoch && !heard.contains(&fence.session) {
+                // An expiry that has begun stays so.
+                if let Some(own) = self.deadlines.entry(fence.session).or_insert(Some(deadline)) {
+                    *own = deadline;
+                }
+            }
         }
     }
 
@@ -63,6 +109,9 @@ impl Expiry {
             let deadline = self.deadlines.entry(fence.session).or_insert(Some(now.instant));
             deadline.as_mut().map(|deadline| *deadline = now.instant + timeout(home)).is_some()
         });
+        if let Some(succession) = &mut self.succession {
+            succession.heard.extend(heartbeats.sessions.iter().map(|fence| fence.session));
+        }
         if !heartbeats.sessions.is_empty() {
             self.unconfirmed.push((from, heartbeats));
         }
@@ -106,6 +155,7 @@ impl Expiry {
 
     /// Returns the sessions that have expired and are still to be closed.
     pub fn tick(&mut self, shard: &Shard, now: &Now) -> Vec<SessionId> {
+        self.apply_inheritance(shard, now);
         if now.interval.is_none() || now.instant > self.last_tick + OUTAGE {
             self.excuse_everyone();
         }

@@ -16,6 +16,8 @@ pub(crate) struct Replica {
     pub leader: Option<NodeId>,
     /// Present while this node leads.
     pub leading: Option<Leader>,
+    /// For whoever leads the term after this node's, once that is known.
+    farewell: Option<(u64, Message)>,
     closed: Timestamp,
     /// Closes that name an entry which has not been applied yet.
     early_closes: VecDeque<(Place, Timestamp)>,
@@ -27,8 +29,25 @@ impl Replica {
             shard,
             leader: None,
             leading: None,
+            farewell: None,
             closed: Timestamp::ZERO,
             early_closes: VecDeque::new(),
+        }
+    }
+
+    pub fn follow(&mut self, leader: Option<NodeId>, term: u64, now: &Now, outbox: &mut Outbox) {
+        self.leader = leader;
+        // Within a term the count of entries and the closed timestamp must go on.
+        if let Some(ended) = self.leading.take_if(|leading| leading.term() != term) {
+            let (own, time_left) = (ended.term(), ended.expiry.time_left(&self.shard, now));
+            self.farewell = Some((own + 1, Message::TimeLeft(own, time_left)));
+        }
+        let Some(leader) = leader else { return };
+        if leader == outbox.node {
+            self.leading.get_or_insert_with(|| Leader::new(term, now));
+        }
+        if let Some((_, farewell)) = self.farewell.take().filter(|(next, _)| *next == term) {
+            outbox.send(leader, self.shard.id, farewell);
         }
     }
 
@@ -65,6 +84,10 @@ impl Replica {
             (Message::Close(wanted), Some(leader)) => leader.want_closed(from, wanted, now),
             (Message::Heartbeats(heartbeats), Some(leader)) if leader.is_ready(&self.shard) => {
                 leader.expiry.heard(from, heartbeats, &self.shard, now);
+            }
+            // With no term between the two, nobody else has confirmed a heartbeat since.
+            (Message::TimeLeft(term, left), Some(leader)) if term + 1 == leader.term() => {
+                leader.expiry.inherit(left, now);
             }
             (Message::Queued(transactions), Some(leader)) => leader.chores.excuse(&transactions),
             _ => {}

@@ -96,12 +96,10 @@ impl Transaction {
     pub fn conclude(mut self, decision: Outcome) -> (Owner, Verdict, Outcome) {
         let at = decision.at;
         self.votes.push(decision);
+        let waited = self.attempt > 0 || self.votes.iter().any(|vote| vote.waited);
+        let outcome = |result| Outcome { at, result, cleared: Vec::new(), waited };
         if let Some(failure) = self.first_failure() {
-            return (
-                self.owner,
-                Verdict::Fail(at),
-                Outcome { at, result: Err(failure), cleared: Vec::new() },
-            );
+            return (self.owner, Verdict::Fail(at), outcome(Err(failure)));
         }
         let mut values = Vec::new();
         for vote in self.votes {
@@ -113,20 +111,17 @@ impl Transaction {
             }
         }
         values.sort_by_key(|(op, _)| *op);
-        (self.owner, Verdict::Commit(at), Outcome { at, result: Ok(values), cleared: Vec::new() })
+        (self.owner, Verdict::Commit(at), outcome(Ok(values)))
     }
 }
 
-/// A participant rehearsed at its prepare timestamp what it commits at the transaction's.
+/// A participant rehearsed from its prepare timestamp on what it commits from the transaction's.
 fn restamp(stat: &mut Stat, prepared: Timestamp, committed: Timestamp) {
-    let (prepared, zxid, time) = (prepared.zxid(), committed.zxid(), committed.unix_millis());
-    if stat.czxid == prepared {
-        (stat.czxid, stat.ctime) = (zxid, time);
-    }
-    if stat.mzxid == prepared {
-        (stat.mzxid, stat.mtime) = (zxid, time);
-    }
-    if stat.pzxid == prepared {
-        stat.pzxid = zxid;
+    let Stat { czxid, ctime, mzxid, mtime, pzxid, .. } = stat;
+    for (zxid, time) in [(czxid, ctime), (mzxid, mtime), (pzxid, &mut 0)] {
+        if *zxid >= prepared.zxid() {
+            *zxid += committed.zxid() - prepared.zxid();
+            *time = Timestamp::from_zxid(*zxid).unix_millis();
+        }
     }
 }

@@ -126,7 +126,7 @@ pub(crate) struct Fence {
     pub epoch: u64,
 }
 
-/// One shard's share of a write. All of it takes effect, or none.
+/// One shard's share of a write, or of a convoy of writes. All of it takes effect, or none.
 #[derive(Clone, Debug, Encode, Decode)]
 pub(crate) struct Work {
     #[n(0)]
@@ -138,6 +138,9 @@ pub(crate) struct Work {
     pub caller: Caller,
     #[n(3)]
     pub steps: Vec<Step>,
+    /// That of the convoy's last write, on whichever shard.
+    #[n(4)]
+    pub last_turn: u16,
 }
 
 #[derive(Clone, Debug, Encode, Decode)]
@@ -147,6 +150,9 @@ pub(crate) struct Step {
     pub op: u32,
     #[n(1)]
     pub action: Action,
+    /// The write's position in its convoy. Each turn takes the timestamp after the one before.
+    #[n(2)]
+    pub turn: u16,
 }
 
 /// Which of a znode and its parent this shard holds.

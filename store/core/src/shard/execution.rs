@@ -32,9 +32,9 @@ type Ran = Result<Option<Value>, ErrorCode>;
 impl Execution<'_> {
     pub fn run(&mut self) -> Result<Vec<(u32, Value)>, Failure> {
         self.check_fence().map_err(|code| Failure { op: 0, stage: Stage::Session, code })?;
-        let mut values = Vec::new();
+        let (mut values, start) = (Vec::new(), self.at);
         for step in &self.work.steps {
-            self.op = step.op;
+            (self.op, self.at) = (step.op, start.at_turn(step.turn));
             let stage = |side| if side == Side::Child { Stage::Child } else { Stage::Parent };
             let (stage, ran) = match &step.action {
                 Action::Create(create) => (stage(create.side), self.create(create)),

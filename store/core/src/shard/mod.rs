@@ -11,6 +11,7 @@ mod command;
 mod execution;
 mod locks;
 mod outcome;
+mod salvage;
 mod sessions;
 mod snapshot;
 mod transactions;
@@ -23,6 +24,7 @@ use minicbor::{Decode, Encode};
 pub(crate) use command::*;
 pub(crate) use locks::Key;
 pub(crate) use outcome::{Answer, Change, Effects, Failure, Outcome, Stage, Value};
+pub use salvage::{Findings, Salvage};
 pub(crate) use sessions::Session;
 pub use snapshot::{Restore, Snapshot};
 
@@ -150,7 +152,7 @@ impl Shard {
                 continue;
             }
             for command in codec::sequence(&batch.commands.0) {
-                self.attempt(origin, command?, own, effects);
+                self.attempt(origin, command?, false, own, effects);
                 origin.number += 1;
             }
             self.streams.insert(batch.node, origin);
@@ -161,7 +163,7 @@ impl Shard {
                 if self.locks.conflict(&parked.keys) {
                     self.park(parked);
                 } else {
-                    self.attempt(parked.origin, parked.command, own, effects);
+                    self.attempt(parked.origin, parked.command, true, own, effects);
                 }
             }
         }
@@ -172,11 +174,17 @@ impl Shard {
         &mut self,
         origin: StreamPosition,
         command: Command,
+        waited: bool,
         own: StreamId,
         effects: &mut Effects,
     ) {
         match self.execute(&command, effects) {
-            Ok(answer) if origin.stream == own => effects.answers.push((origin.number, answer)),
+            Ok(mut answer) if origin.stream == own => {
+                if let Answer::Ran(outcome) = &mut answer {
+                    outcome.waited = waited;
+                }
+                effects.answers.push((origin.number, answer));
+            }
             Ok(_) => {}
             Err(keys) => self.park(Parked { origin, command, keys }),
         }

@@ -14,6 +14,8 @@ pub(crate) struct Outcome {
     pub result: Result<Vec<(u32, Value)>, Failure>,
     /// How many znodes each recursive removal took, even if a later operation failed.
     pub cleared: Vec<(u32, u32)>,
+    /// It met a lock.
+    pub waited: bool,
 }
 
 #[derive(Debug)]

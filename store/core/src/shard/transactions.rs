@@ -142,13 +142,13 @@ impl Shard {
         Ok(Answer::Ran(outcome))
     }
 
-    fn finish(&mut self, transaction: TransactionId, verdict: Verdict, effects: &mut Effects) {
+    pub(super) fn finish(&mut self, transaction: TransactionId, verdict: Verdict, effects: &mut Effects) {
         let Some(prepared) = self.prepared.remove(&transaction) else { return };
         self.locks.release(&prepared.keys);
         self.unlocked = true;
         if let Verdict::Commit(at) | Verdict::Fail(at) = verdict {
             assert!(at > prepared.at, "a verdict is above every prepare timestamp");
-            self.marks.last = self.marks.last.max(at);
+            self.marks.last = self.marks.last.max(at.at_turn(prepared.work.last_turn));
         }
         if let Verdict::Commit(at) = verdict {
             let ran = self.run(&prepared.work, at, Mode::Commit, effects);
@@ -166,7 +166,7 @@ impl Shard {
         effects: &mut Effects,
     ) -> Result<(Outcome, Vec<Key>), Blocked> {
         let at = self.marks.last.max(work.floor).next_on(self.id);
-        self.run(work, at, mode, effects).inspect(|_| self.marks.last = at)
+        self.run(work, at, mode, effects).inspect(|_| self.marks.last = at.at_turn(work.last_turn))
     }
 
     fn run(
@@ -212,6 +212,6 @@ impl Shard {
                 effects.sessions.push((id, epoch));
             }
         }
-        if blocked { Err(keys) } else { Ok((Outcome { at, result, cleared }, keys)) }
+        if blocked { Err(keys) } else { Ok((Outcome { at, result, cleared, waited: false }, keys)) }
     }
 }

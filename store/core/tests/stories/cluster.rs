@@ -11,10 +11,9 @@ use truekeeper_wire::*;
 use truetime::Interval;
 
 pub const NODES: usize = 3;
-const TERM: u64 = 1;
 const STEP: Duration = Duration::from_millis(1);
 
-/// Node 0 leads every shard.
+/// One node leads every shard: node 0 at first.
 pub struct Cluster {
     pub cores: Vec<Core>,
     pub placement: Placement,
@@ -25,6 +24,9 @@ pub struct Cluster {
     pub dead: [bool; NODES],
     /// How long an entry takes to commit.
     pub commit_time: Duration,
+    /// What clients ask for.
+    pub session_timeout: Duration,
+    term: u64,
     started: Instant,
     pub elapsed: Duration,
     committing: VecDeque<(Duration, ShardId, Bytes)>,
@@ -57,12 +59,7 @@ impl Cluster {
                 history_bytes: 4 << 20,
                 enforce_quota: false,
             };
-            let mut core = Core::new(settings, started);
-            let now = core.now(started, None);
-            placement
-                .shards()
-                .for_each(|shard| core.leader_changed(shard, Some(NodeId(0)), TERM, &now));
-            core
+            Core::new(settings, started)
         };
         let mut cluster = Self {
             cores: (0..NODES).map(core).collect(),
@@ -71,13 +68,31 @@ impl Cluster {
             errors: [0; NODES],
             dead: [false; NODES],
             commit_time: Duration::ZERO,
+            session_timeout: Duration::from_secs(120),
+            term: 0,
             started,
             elapsed: Duration::ZERO,
             committing: VecDeque::new(),
             clients: Vec::new(),
         };
+        cluster.elect(0);
         cluster.run(3 * TICK);
         cluster
+    }
+
+    pub fn elect(&mut self, leader: u16) {
+        self.term += 1;
+        self.committing.clear();
+        for node in self.living() {
+            let now = self.now(node);
+            for shard in self.placement.shards() {
+                self.cores[node].leader_changed(shard, Some(NodeId(leader)), self.term, &now);
+            }
+        }
+    }
+
+    pub fn sessions(&self) -> usize {
+        self.cores[0].shards().map(|shard| shard.sessions).sum()
     }
 
     pub fn unix_millis(&self) -> i64 {
@@ -125,7 +140,7 @@ impl Cluster {
         };
         for node in self.living() {
             let now = self.now(node);
-            self.cores[node].apply(shard, TERM, &entry, &now).unwrap();
+            self.cores[node].apply(shard, self.term, &entry, &now).unwrap();
         }
         1
     }
@@ -151,7 +166,7 @@ impl Cluster {
                         .unwrap();
                 }
                 Duty::CheckLeadership { shard, ticket } => {
-                    self.cores[node].leadership_checked(shard, ticket, Some(TERM), &now)
+                    self.cores[node].leadership_checked(shard, ticket, Some(self.term), &now)
                 }
             }
         }
@@ -181,7 +196,8 @@ impl Cluster {
         let now = self.now(node);
         let connection = self.cores[node]
             .open(Peer { address: ([127, 0, 0, 1], 1).into(), subject: None }, &now);
-        let mut request = ConnectRequest { timeout_ms: 120_000, ..Default::default() };
+        let timeout_ms = self.session_timeout.as_millis() as i32;
+        let mut request = ConnectRequest { timeout_ms, ..Default::default() };
         if let Some(earlier) = resumed.and_then(|client| self.clients[client.0].greeted.as_ref()) {
             (request.session_id, request.password) =
                 (earlier.session_id, Bytes::copy_from_slice(&earlier.password));

@@ -181,6 +181,17 @@ fn writes_go_on_with_the_right_times_after_all_clocks_are_set_back() {
 }
 
 #[test]
+fn a_clock_that_stays_ahead_of_the_corrected_ones_is_not_used() {
+    let mut cluster = Cluster::new();
+    cluster.errors = [8 * HOUR; NODES];
+    cluster.run(millis(200));
+    assert!(cluster.now(2).interval.is_some());
+    cluster.errors = [0, 0, 8 * HOUR];
+    cluster.run(millis(200));
+    assert!(cluster.now(0).interval.is_some() && cluster.now(2).interval.is_none());
+}
+
+#[test]
 fn a_full_node_refuses_only_growth() {
     let mut cluster = Cluster::new();
     let (client, [path, other, _]) = populated(&mut cluster, 1);
@@ -193,4 +204,64 @@ fn a_full_node_refuses_only_growth() {
     let newcomer = cluster.connect(1, None);
     cluster.call(newcomer, &Request::Delete { path: other, version: -1 }).unwrap();
     assert!(cluster.cores[1].tree_bytes() < before);
+}
+
+#[test]
+fn frequent_handovers_neither_prolong_a_silent_session_nor_shorten_a_live_one() {
+    let mut cluster = Cluster::new();
+    cluster.session_timeout = Duration::from_secs(10);
+    let (_silent, live) = (cluster.connect(1, None), cluster.connect(2, None));
+    for second in 1..=30 {
+        cluster.run(Duration::from_secs(1));
+        stat(&mut cluster, live, "/");
+        if second % 3 == 0 {
+            cluster.elect(second / 3 % NODES as u16);
+        }
+        match second {
+            ..=9 => assert_eq!(cluster.sessions(), 2, "after {second} s"),
+            10..=12 => {}
+            13.. => assert_eq!(cluster.sessions(), 1, "after {second} s"),
+        }
+    }
+}
+
+/// Sends 30 writes at once that go round the shards, and returns their outcomes and the time taken.
+fn scatter(failing: Option<usize>) -> (Vec<Result<Stat, ErrorCode>>, Duration) {
+    let mut cluster = Cluster::new();
+    let (client, paths) = populated(&mut cluster, 1);
+    cluster.commit_time = millis(10);
+    let began = cluster.elapsed;
+    for n in 0..30 {
+        let path = if failing == Some(n) { "/missing" } else { &paths[n % 3] };
+        cluster.send(client, &set(path, "x"));
+    }
+    let outcomes = (0..30).map(|_| match cluster.wait(client)? {
+        Reply::Stat(stat) => Ok(stat),
+        other => panic!("{other:?}"),
+    });
+    let outcomes: Vec<_> = outcomes.collect();
+    let took = cluster.elapsed - began;
+    let reader = cluster.connect(2, None);
+    for (path, last) in paths.iter().zip(&outcomes[27..]) {
+        assert_eq!(Ok(stat(&mut cluster, reader, path)), *last);
+    }
+    (outcomes, took)
+}
+
+#[test]
+fn writes_that_keep_changing_shard_share_rounds_and_keep_their_own_timestamps() {
+    let (outcomes, took) = scatter(None);
+    let stats: Vec<_> = outcomes.into_iter().map(Result::unwrap).collect();
+    assert!(stats.is_sorted_by(|earlier, later| earlier.mzxid < later.mzxid));
+    assert!(stats.iter().zip(0..).all(|(stat, n)| stat.version == n / 3 + 1));
+    assert!(took < millis(50), "one round for the first, and one for each shard: {took:?}");
+}
+
+#[test]
+fn one_failing_write_among_them_fails_alone() {
+    let (mut outcomes, _) = scatter(Some(13));
+    assert_eq!(outcomes.remove(13), Err(ErrorCode::NoNode));
+    let stats: Vec<_> = outcomes.into_iter().map(Result::unwrap).collect();
+    assert!(stats.is_sorted_by(|earlier, later| earlier.mzxid < later.mzxid));
+    assert_eq!(stats[26..].iter().map(|stat| stat.version).collect::<Vec<_>>(), [10, 9, 10]);
 }
