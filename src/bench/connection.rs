@@ -46,6 +46,8 @@ pub struct Connection {
     largest_request: usize,
     /// Oldest first, which is the order of the replies.
     pending: VecDeque<Pending>,
+    /// Watch events that have arrived and not been waited for.
+    events: usize,
 }
 
 impl Connection {
@@ -64,6 +66,7 @@ impl Connection {
             last_xid: 0,
             largest_request: 0,
             pending: VecDeque::new(),
+            events: 0,
         };
         let request = ConnectRequest {
             timeout_ms: SESSION_TIMEOUT.as_millis() as i32,
@@ -116,6 +119,22 @@ impl Connection {
         let (mut requests, mut outcomes) = (requests.into_iter().fuse(), Vec::new());
         self.pipeline(WINDOW, |_| requests.next(), |answer| outcomes.push(answer.outcome)).await?;
         Ok(outcomes)
+    }
+
+    pub async fn ask(&mut self, request: Request) -> anyhow::Result<Result<Reply, ErrorCode>> {
+        Ok(self.call([request]).await?.remove(0))
+    }
+
+    /// Waits for one watch to fire.
+    pub async fn event(&mut self) -> anyhow::Result<()> {
+        while self.events == 0 {
+            let transferred = self.transfer().await;
+            transferred
+                .and_then(|()| self.take_replies(Instant::now(), &mut drop))
+                .with_context(|| self.loss())?;
+        }
+        self.events -= 1;
+        Ok(())
     }
 
     /// Ends the session now. Should that fail, it expires by itself.
@@ -172,6 +191,10 @@ impl Connection {
         let mut unread = &self.input[..];
         while let Some(frame) = wire::next_frame(&mut unread, MAX_REPLY)? {
             let (header, body) = ReplyHeader::decode(frame)?;
+            if header.xid == wire::xid::EVENT {
+                self.events += 1;
+                continue;
+            }
             let request = self.pending.pop_front().filter(|request| request.xid == header.xid);
             let request =
                 request.with_context(|| format!("reply {} is out of order", header.xid))?;

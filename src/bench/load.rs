@@ -5,16 +5,18 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use futures::future::join_all;
+use futures::stream::FuturesUnordered;
 use futures::{StreamExt, TryStreamExt, stream};
 use hdrhistogram::Histogram;
 use tokio::task::JoinSet;
-use truekeeper_wire::ErrorCode;
+use truekeeper_wire::{ErrorCode, Reply};
 
-use super::Options;
 use super::connection::{Answer, Connection};
 use super::report::Report;
 use super::tree::Tree;
-use super::workload::Script;
+use super::workload::{Script, Workload};
+use super::{Options, recipes};
 
 /// Few enough for any server's listen queue.
 const CONCURRENT_CONNECTS: usize = 32;
@@ -44,7 +46,7 @@ impl Tally {
         Self { limit, measure_from, last_answer: measure_from, latencies, errors: BTreeMap::new() }
     }
 
-    fn may_send(&mut self, now: Instant) -> bool {
+    pub fn may_send(&mut self, now: Instant) -> bool {
         match &mut self.limit {
             Limit::Until(end) => now < *end,
             Limit::Requests(left) => left.checked_sub(1).map(|fewer| *left = fewer).is_some(),
@@ -63,6 +65,11 @@ impl Tally {
         }
     }
 
+    /// Counts something that began at `sent` and has just succeeded.
+    pub fn finished(&mut self, sent: Instant) {
+        self.record(Answer { outcome: Ok(Reply::Empty), sent, received: Instant::now() });
+    }
+
     /// The length of the measured period.
     pub fn period(&self) -> Duration {
         match self.limit {
@@ -75,23 +82,47 @@ impl Tally {
 /// Needs a `LocalSet`. A lost session ends the run with no report.
 pub async fn run(options: &Options, tree: &Tree<'_>) -> anyhow::Result<Report> {
     let hosts = options.hosts.iter().cycle().take(options.sessions.into());
+    if options.workload == Workload::Connect {
+        return Ok(Report::new(options, &connect_at_once(hosts).await?));
+    }
     let opening = stream::iter(hosts).map(|host| Connection::open(host));
     let connections: Vec<_> = opening.buffered(CONCURRENT_CONNECTS).try_collect().await?;
-    let scripts: Vec<_> = (0..connections.len()).map(|session| tree.script(session)).collect();
 
     let (start, warm) = (Instant::now(), options.warm_up);
     let tally = Rc::new(RefCell::new(match options.requests {
         Some(count) => Tally::new(start, Limit::Requests(count)),
         None => Tally::new(start + warm, Limit::Until(start + warm + options.duration)),
     }));
-    let mut sessions = JoinSet::new();
-    for (connection, script) in connections.into_iter().zip(scripts) {
-        sessions.spawn_local(drive(connection, script, options.in_flight.into(), tally.clone()));
-    }
-    while let Some(finished) = sessions.join_next().await {
-        finished??;
+    if options.workload == Workload::Watch {
+        let writer = Connection::open(&options.hosts[0]).await?;
+        recipes::fan_out(writer, connections, tree, &tally).await?;
+    } else {
+        let mut sessions = JoinSet::new();
+        for (session, connection) in connections.into_iter().enumerate() {
+            let (tally, window) = (tally.clone(), options.in_flight.into());
+            if options.workload == Workload::Lock {
+                sessions.spawn_local(recipes::contend(connection, tree.subtree(0), tally));
+            } else {
+                sessions.spawn_local(drive(connection, tree.script(session), window, tally));
+            }
+        }
+        while let Some(finished) = sessions.join_next().await {
+            finished??;
+        }
     }
     Ok(Report::new(options, &tally.borrow()))
+}
+
+async fn connect_at_once(hosts: impl Iterator<Item = &String>) -> anyhow::Result<Tally> {
+    let start = Instant::now();
+    let mut opening: FuturesUnordered<_> = hosts.map(|host| Connection::open(host)).collect();
+    let (mut tally, mut connections) = (Tally::new(start, Limit::Requests(0)), Vec::new());
+    while let Some(connection) = opening.try_next().await? {
+        tally.finished(start);
+        connections.push(connection);
+    }
+    join_all(connections.into_iter().map(Connection::close)).await;
+    Ok(tally)
 }
 
 async fn drive(
@@ -109,8 +140,6 @@ async fn drive(
 
 #[cfg(test)]
 mod tests {
-    use truekeeper_wire::Reply;
-
     use super::*;
 
     #[test]

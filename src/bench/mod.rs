@@ -8,6 +8,7 @@
 
 mod connection;
 mod load;
+mod recipes;
 mod report;
 mod tree;
 mod workload;
@@ -16,6 +17,7 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use clap::value_parser;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::interrupt::Interrupt;
 use tree::Tree;
@@ -40,6 +42,9 @@ pub struct Options {
     #[arg(long, value_name = "BYTES", default_value_t = 100)]
     #[arg(value_parser = value_parser!(u32).range(..=1_000_000))]
     value_size: u32,
+    /// How many children the list workload lists
+    #[arg(long, default_value_t = 100_000, value_parser = value_parser!(u32).range(..=5_000_000))]
+    children: u32,
     /// How long to measure
     #[arg(long, default_value = "10s", value_parser = phase_length)]
     duration: Duration,
@@ -80,6 +85,8 @@ fn phase_length(text: &str) -> anyhow::Result<Duration> {
 pub async fn run(options: Options) -> anyhow::Result<()> {
     ensure!(!options.duration.is_zero(), "--duration must be more than zero");
     ensure!(options.under.starts_with('/'), "--under must be an absolute path");
+    let files = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: files, maximum: files })?;
     let mut interrupt = Interrupt::listen()?;
     let mut tree = Tree::new(&options);
 

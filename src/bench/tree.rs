@@ -2,11 +2,11 @@
 
 use anyhow::{Context, bail};
 use bytes::Bytes;
-use truekeeper_wire::{Data, ErrorCode, Reply, Request};
+use truekeeper_wire::{Data, ErrorCode, Reply};
 
 use super::Options;
 use super::connection::Connection;
-use super::workload::{SUBTREES, Script, create, delete};
+use super::workload::{Layout, SUBTREES, Script, Workload, create, delete, list};
 
 /// Writes that an interrupted session had in flight may land while a subtree is being emptied.
 const REMOVAL_ATTEMPTS: usize = 5;
@@ -14,7 +14,7 @@ const REMOVAL_ATTEMPTS: usize = 5;
 pub struct Tree<'a> {
     options: &'a Options,
     prefix: String,
-    value: Data,
+    pub value: Data,
     /// Whether any of the znodes may exist.
     planted: bool,
 }
@@ -37,14 +37,17 @@ impl<'a> Tree<'a> {
         self.options.workload.script(session, &self.paths(session), &self.value)
     }
 
-    fn subtree(&self, number: usize) -> String {
+    pub fn subtree(&self, number: usize) -> String {
         format!("{}-{}", self.prefix, number % SUBTREES)
     }
 
     fn paths(&self, session: usize) -> Vec<String> {
-        let spans = self.options.workload.spans_subtrees();
-        let subtree = |key| self.subtree(if spans { key } else { session });
-        (0..SUBTREES).map(|key| format!("{}/{session}-{key}", subtree(key))).collect()
+        let own = |key, subtree| format!("{}/{session}-{key}", self.subtree(subtree));
+        match self.options.workload.layout() {
+            Layout::Together => (0..SUBTREES).map(|key| own(key, session)).collect(),
+            Layout::Apart => (0..SUBTREES).map(|key| own(key, key)).collect(),
+            Layout::Shared => vec![self.subtree(0)],
+        }
     }
 
     pub async fn plant(&mut self) -> anyhow::Result<()> {
@@ -55,6 +58,8 @@ impl<'a> Tree<'a> {
             paths.extend((0..self.options.sessions.into()).flat_map(|session| self.paths(session)));
             // Writes pipeline best while they stay in one subtree.
             paths.sort();
+        } else if self.options.workload == Workload::List {
+            paths.extend((0..self.options.children).map(|n| format!("{}/{n}", self.subtree(0))));
         }
         let subtrees = (0..SUBTREES).map(|number| create(self.subtree(number), None));
         let znodes = paths.into_iter().map(|path| create(path, self.value.clone()));
@@ -86,8 +91,7 @@ impl<'a> Tree<'a> {
 
 async fn remove_subtree(connection: &mut Connection, path: &str) -> anyhow::Result<()> {
     for _ in 0..REMOVAL_ATTEMPTS {
-        let list = Request::GetChildren { path: path.to_owned(), watch: false, with_stat: false };
-        let names = match connection.call([list]).await?.remove(0) {
+        let names = match connection.ask(list(path.to_owned())).await? {
             Ok(Reply::Children(names)) => names,
             Ok(_) => unreachable!("the codec picks a reply's shape by the request"),
             Err(ErrorCode::NoNode) => return Ok(()),

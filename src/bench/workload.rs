@@ -10,6 +10,7 @@ pub const SUBTREES: usize = 16;
 const ANY_VERSION: i32 = -1;
 const PERSISTENT: i32 = 0;
 const SEQUENTIAL: i32 = 2;
+pub const EPHEMERAL_SEQUENTIAL: i32 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -30,29 +31,54 @@ pub enum Workload {
     CrossMulti,
     /// setData in a random subtree each time
     Scatter,
+    /// setData on one znode that all sessions share
+    Hot,
+    /// getChildren of one znode that has --children of them
+    List,
+    /// Takes and releases one lock that all sessions want; each turn counts as one request
+    Lock,
+    /// Changes one znode that all sessions watch; the change and all its events count as one request
+    Watch,
+    /// Opens all sessions at once; each counts as one request
+    Connect,
+}
+
+/// The znodes that a session works on.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Layout {
+    /// Its own, all in one subtree.
+    Together,
+    /// Its own, one in each subtree.
+    Apart,
+    /// The top of the first subtree, as do all others.
+    Shared,
 }
 
 impl Workload {
-    /// Whether a session has one znode in each subtree, rather than all in one.
-    pub fn spans_subtrees(self) -> bool {
-        matches!(self, Self::CrossMulti | Self::Scatter)
+    pub fn layout(self) -> Layout {
+        match self {
+            Self::CrossMulti | Self::Scatter => Layout::Apart,
+            Self::Hot | Self::List | Self::Lock | Self::Watch | Self::Connect => Layout::Shared,
+            _ => Layout::Together,
+        }
     }
 
-    /// Whether a session's znodes must exist before it starts.
+    /// Whether a session's own znodes must exist before it starts.
     pub fn needs_znodes(self) -> bool {
-        !matches!(self, Self::CreateDelete | Self::Create)
+        self.layout() != Layout::Shared && !matches!(self, Self::CreateDelete | Self::Create)
     }
 
     /// The requests of the session that owns `paths`.
     pub fn script(self, session: usize, paths: &[String], value: &Data) -> Script {
         let path = |key: usize| paths[key % paths.len()].clone();
         let get = |key| Request::GetData { path: path(key), watch: false };
-        let set =
-            |key| Request::SetData { path: path(key), data: value.clone(), version: ANY_VERSION };
+        let set = |key| set(path(key), value.clone());
         let keys = 0..paths.len();
         let mut random = SmallRng::seed_from_u64(session as u64);
         let requests = match self {
-            Self::Set | Self::Scatter => keys.map(set).collect(),
+            Self::Set | Self::Scatter | Self::Hot => keys.map(set).collect(),
+            Self::List => vec![list(path(0))],
+            Self::Lock | Self::Watch | Self::Connect => unreachable!("these follow no script"),
             Self::Get => keys.map(get).collect(),
             Self::Mixed => keys.flat_map(|key| (key..key + 9).map(get).chain([set(key)])).collect(),
             Self::CreateDelete => {
@@ -68,7 +94,7 @@ impl Workload {
                 })
                 .collect(),
         };
-        Script { requests, order: self.spans_subtrees().then_some(random) }
+        Script { requests, order: (self.layout() == Layout::Apart).then_some(random) }
     }
 }
 
@@ -93,9 +119,17 @@ pub fn create(path: String, data: Data) -> Request {
     create_with(path, data, PERSISTENT)
 }
 
-fn create_with(path: String, data: Data, flags: i32) -> Request {
+pub fn create_with(path: String, data: Data, flags: i32) -> Request {
     let acl = vec![Acl::anyone(Acl::ALL)];
     Request::Create { path, data, acl, flags, ttl: None, opcode: CreateOp::Create }
+}
+
+pub fn set(path: String, data: Data) -> Request {
+    Request::SetData { path, data, version: ANY_VERSION }
+}
+
+pub fn list(path: String) -> Request {
+    Request::GetChildren { path, watch: false, with_stat: false }
 }
 
 pub fn delete(path: String) -> Request {

@@ -58,6 +58,23 @@ def test_the_server_shows_the_work_that_was_reported(bench, either, root, worklo
     assert all(stat.dataLength == 100 for stat in stats)
 
 
+@pytest.mark.parametrize(
+    ("workload", "versions", "child_changes"),
+    [("hot", 20, 0), ("watch", 20, 0), ("lock", 0, 40), ("list", 0, 7)],
+)
+def test_the_shared_znode_shows_the_work(bench, either, root, workload, versions, child_changes):
+    flags = ("--sessions=4", "--requests=20", "--children=7", "--keep")
+    assert report_of(bench(f"--workload={workload}", *flags))["requests"] == 20
+    client = either.client()
+    client.sync(root)
+    stat = client.exists(f"{root}/{min(client.get_children(root))}")
+    assert (stat.version, stat.cversion) == (versions, child_changes)
+
+
+def test_each_session_that_connects_counts(bench):
+    assert report_of(bench("--workload=connect", "--sessions=30"))["requests"] == 30
+
+
 def test_a_timed_run_leaves_nothing_behind(bench, either, root):
     report = report_of(bench("--workload=create-delete", "--duration=1s", "--warm-up=0s"))
     assert report["requests_per_second"] == report["requests"] > 0

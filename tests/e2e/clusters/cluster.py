@@ -30,7 +30,7 @@ class Cluster(abc.ABC):
         """Ends every process."""
 
     @abc.abstractmethod
-    def crash(self, *nodes: int) -> None:
+    def crash(self, *nodes: int, lose_data: bool = False) -> None:
         """Sends SIGKILL to the nodes at once, and returns when new processes have replaced them."""
 
     @abc.abstractmethod

@@ -70,10 +70,14 @@ class TrueKeeper(Cluster):
             finally:
                 self.dev.kill()
 
-    def crash(self, *nodes: int) -> None:
+    def crash(self, *nodes: int, lose_data: bool = False) -> None:
         doomed = {node: self.pids(node)[0] for node in nodes}
         for pid in doomed.values():
             os.kill(pid, signal.SIGKILL)
+        for node in nodes if lose_data else ():
+            # Within the second that `dev` waits. To remove a large folder could take longer.
+            home = self.folder / f"node-{node}"
+            (home / "data").rename(home / f"lost-{doomed[node]}")
         eventually(
             lambda: all(self.pids(node)[0] != pid for node, pid in doomed.items()),
             f"nodes {nodes} to restart",

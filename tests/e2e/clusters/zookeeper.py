@@ -1,6 +1,7 @@
 """An ensemble of Debian's ZooKeeper, with a configuration of its own."""
 
 import os
+import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -51,9 +52,11 @@ class ZooKeeper(Cluster):
     def stop(self) -> None:
         self._kill(*self._servers)
 
-    def crash(self, *nodes: int) -> None:
+    def crash(self, *nodes: int, lose_data: bool = False) -> None:
         self._kill(*nodes)
         for node in nodes:
+            if lose_data:
+                shutil.rmtree(self.folder / f"node-{node}/version-2")
             self._launch(node)
 
     def pids(self, node: int) -> list[int]:
