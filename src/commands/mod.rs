@@ -1,72 +1,74 @@
 //! The commands that ask a sidecar's HTTP API.
 
+mod lock;
+mod options;
 mod show;
+mod show_znodes;
 mod table;
+mod znodes;
 
-use std::io::{self, Write};
+use anyhow::anyhow;
+use truekeeper_client::Error;
 
-use anyhow::{Context, bail};
-use serde::Serialize;
-use truekeeper_client::{Client, Error};
+use options::Options;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    #[command(flatten)]
+    Znodes(znodes::Command),
+    /// Run a command while holding a lock
+    Lock(lock::Lock),
     /// Show the nodes, the shards and their leaders
     Status(Options),
     /// Show the time interval and its sources
     Time(Options),
     /// Show which shard holds a path, whether or not it exists
-    Where {
-        /// A znode's path, such as /app/config
-        path: String,
-        #[command(flatten)]
-        options: Options,
-    },
+    Where(Target),
 }
 
 #[derive(clap::Args)]
-pub struct Options {
-    /// The HTTP address of any node's sidecar
-    #[arg(long, value_name = "URL", env = "TRUEKEEPER_SERVER")]
-    #[arg(default_value = "http://127.0.0.1:8080")]
-    server: String,
-    /// Print JSON, as the API gives it
-    #[arg(long)]
-    json: bool,
+pub struct Target {
+    /// A znode's path, such as /app/config
+    path: String,
+    #[command(flatten)]
+    options: Options,
 }
 
 #[tokio::main(flavor = "current_thread")]
 pub async fn run(command: Command) -> anyhow::Result<()> {
+    match dispatch(command).await {
+        Err(error) if error.is::<options::ReaderGone>() => Ok(()),
+        Err(error) => Err(error.downcast().map_or_else(|other| other, explain)),
+        done => done,
+    }
+}
+
+async fn dispatch(command: Command) -> anyhow::Result<()> {
     match command {
-        Command::Status(options) => options.print(Client::status, show::status).await,
-        Command::Time(options) => options.print(Client::time, show::time).await,
-        Command::Where { path, options } => {
-            options.print(async |client| client.placement(&path).await, show::placement).await
+        Command::Znodes(command) => command.run().await,
+        Command::Lock(lock) => lock.run().await,
+        Command::Status(options) => options.print(&options.client()?.status().await?, show::status),
+        Command::Time(options) => options.print(&options.client()?.time().await?, show::time),
+        Command::Where(Target { path, options }) => {
+            options.print(&options.client()?.placement(&path).await?, show::placement)
         }
     }
 }
 
-impl Options {
-    async fn print<T: Serialize>(
-        &self,
-        ask: impl AsyncFnOnce(&Client) -> Result<T, Error>,
-        show: fn(&T) -> String,
-    ) -> anyhow::Result<()> {
-        let answer = match ask(&Client::new(&self.server).context("cannot use --server")?).await {
-            Ok(answer) => answer,
-            Err(Error::Unreachable { server, source }) => bail!(
-                "cannot reach {server}: {}; start a cluster with `truekeeper dev`, \
-                 or name a sidecar's HTTP port with --server",
-                anyhow::Error::new(source).root_cause()
-            ),
-            Err(Error::Refused(problem)) => bail!(table::printable(&problem.detail)),
-            Err(error) => return Err(error.into()),
-        };
-        let text = if self.json { serde_json::to_string_pretty(&answer)? } else { show(&answer) };
-        match writeln!(io::stdout(), "{}", text.trim_end()) {
-            // The reader, such as `head`, has all that it wants.
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-            written => written.context("cannot write to standard output"),
+fn explain(error: Error) -> anyhow::Error {
+    let unknown = error.is_outcome_unknown();
+    match error {
+        Error::Unreachable { server, source } => {
+            let cause = anyhow::Error::new(source).root_cause().to_string();
+            if unknown {
+                return anyhow!("no answer from {server}: {cause}; a write may yet take effect");
+            }
+            anyhow!(
+                "cannot reach {server}: {cause}; start a cluster with `truekeeper dev`, \
+                 or name a sidecar's HTTP port with --server"
+            )
         }
+        Error::Refused(problem) => anyhow!(table::printable(&problem.detail)),
+        other => other.into(),
     }
 }
