@@ -256,19 +256,20 @@ impl Connection {
         zxid: i64,
         answer: &Result<Reply, ErrorCode>,
     ) {
-        self.emit(ticket, at, wait, |out| encode_reply(out, ticket.xid, zxid, answer));
+        self.emit(ticket, at, zxid, wait, |out| encode_reply(out, ticket.xid, zxid, answer));
     }
 
-    /// Ends a request with what `encode` writes, which may leave once `at` is past.
+    /// Ends a request with what `encode` writes, which names `zxid` and may leave once `at` is past.
     pub fn emit(
         &mut self,
         ticket: Ticket,
         at: Timestamp,
+        zxid: i64,
         wait: CommitWait,
         encode: impl FnOnce(&mut BytesMut),
     ) {
         self.queued_bytes -= ticket.bytes;
-        self.output.push(at, ticket.arrived, wait, encode);
+        self.output.push(at, zxid, ticket.arrived, wait, encode);
     }
 
     /// Returns whether more can leave at once.

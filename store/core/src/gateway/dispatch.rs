@@ -159,7 +159,7 @@ impl Connection {
             }
         };
         // A client takes its last zxid from any reply, and may not have set its watches again yet.
-        self.emit(ticket, self.floor, CommitWait::NotAWrite, |out| match authenticated {
+        self.emit(ticket, self.floor, 0, CommitWait::NotAWrite, |out| match authenticated {
             Err(_) if is_sasl => encode_sasl_failure(out, ticket.xid),
             _ => encode_reply(out, ticket.xid, 0, &authenticated),
         });
@@ -212,7 +212,7 @@ impl Connection {
         // Clients send setWatches in chunks, each of which must be compared with the same zxid.
         let zxid = if let Request::SetWatches { zxid, .. } = request { zxid } else { at.zxid() };
         self.floor = self.floor.max(at);
-        self.emit(ticket, at, CommitWait::NotAWrite, |out| {
+        self.emit(ticket, at, zxid, CommitWait::NotAWrite, |out| {
             missed.iter().for_each(|event| encode_event(out, -1, event));
             encode_reply(out, ticket.xid, zxid, &answer);
         });

@@ -120,7 +120,7 @@ impl Connection {
     }
 
     fn welcome(&mut self, ticket: Ticket, at: Timestamp, response: &ConnectResponse) {
-        self.emit(ticket, at, CommitWait::NotAWrite, |out| response.encode(out));
+        self.emit(ticket, at, 0, CommitWait::NotAWrite, |out| response.encode(out));
     }
 }
 

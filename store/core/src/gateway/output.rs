@@ -68,6 +68,8 @@ pub(super) enum CommitWait {
 
 struct HeldReply {
     at: Timestamp,
+    /// What its header says, which may be less.
+    zxid: i64,
     bytes: usize,
     arrived: Instant,
     wait: CommitWait,
@@ -86,6 +88,9 @@ pub(super) struct Output {
     pub answered: Timestamp,
     /// The timestamp of the last reply or event that left.
     pub shown: Timestamp,
+    /// The highest zxid in any header that left. A ping's reply repeats it: a client that took a
+    /// later one before it had set its watches again would miss their events after its next move.
+    told: i64,
     pub sent: u64,
     pub latency: Latency,
 }
@@ -119,6 +124,7 @@ impl Output {
     pub fn push(
         &mut self,
         at: Timestamp,
+        zxid: i64,
         arrived: Instant,
         wait: CommitWait,
         encode: impl FnOnce(&mut BytesMut),
@@ -127,7 +133,8 @@ impl Output {
         self.answered = at;
         let start = self.encoded.len();
         encode(&mut self.encoded);
-        self.replies.push_back(HeldReply { at, bytes: self.encoded.len() - start, arrived, wait });
+        let bytes = self.encoded.len() - start;
+        self.replies.push_back(HeldReply { at, zxid, bytes, arrived, wait });
     }
 
     /// `sharers` is how many connections hold the same path.
@@ -154,7 +161,7 @@ impl Output {
     ) -> Released {
         // The handshake's reply comes first.
         for _ in 0..if self.sent > 0 { mem::take(&mut self.pings) } else { 0 } {
-            encode_reply(out, xid::PING, self.shown.zxid(), &Ok::<_, ErrorCode>(Reply::Empty));
+            encode_reply(out, xid::PING, self.told, &Ok::<_, ErrorCode>(Reply::Empty));
             self.count(traffic);
         }
         while out.len() < RELEASE_BYTES {
@@ -171,10 +178,12 @@ impl Output {
                 let Reverse(HeldEvent { kind, path, bytes, .. }) =
                     self.events.pop().expect("it was just seen");
                 self.event_bytes -= bytes as usize;
-                encode_event(out, self.shown.zxid(), &Event { kind, path: path.as_ref().into() });
+                self.told = self.shown.zxid();
+                encode_event(out, self.told, &Event { kind, path: path.as_ref().into() });
             } else if let Some(reply) = self.replies.pop_front() {
                 out.extend_from_slice(&self.encoded[..reply.bytes]);
                 self.encoded.advance(reply.bytes);
+                self.told = self.told.max(reply.zxid);
                 traffic.latency.record(reply.arrived, now);
                 self.latency.record(reply.arrived, now);
                 let commit_wait = match reply.wait {

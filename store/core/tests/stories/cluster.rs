@@ -226,6 +226,11 @@ impl Cluster {
 
     /// The next reply, if it has come.
     pub fn reply(&mut self, client: Client) -> Option<Result<Reply, ErrorCode>> {
+        self.stamped_reply(client).map(|(_, reply)| reply)
+    }
+
+    /// The same with its zxid.
+    pub fn stamped_reply(&mut self, client: Client) -> Option<(i64, Result<Reply, ErrorCode>)> {
         let socket = &mut self.clients[client.0];
         if socket.greeted.is_none() {
             let frame = split_frame(&mut socket.received, usize::MAX).unwrap()?;
@@ -234,7 +239,8 @@ impl Cluster {
         let frame = split_frame(&mut socket.received, usize::MAX).unwrap()?;
         let ((header, body), opcode) =
             (ReplyHeader::decode(&frame).unwrap(), socket.opcodes.pop_front().unwrap());
-        Some(header.error.map_or_else(|| Ok(decode_reply(body, opcode).unwrap()), Err))
+        let reply = header.error.map_or_else(|| Ok(decode_reply(body, opcode).unwrap()), Err);
+        Some((header.zxid, reply))
     }
 
     pub fn wait(&mut self, client: Client) -> Result<Reply, ErrorCode> {

@@ -265,3 +265,19 @@ fn one_failing_write_among_them_fails_alone() {
     assert!(stats.is_sorted_by(|earlier, later| earlier.mzxid < later.mzxid));
     assert_eq!(stats[26..].iter().map(|stat| stat.version).collect::<Vec<_>>(), [10, 9, 10]);
 }
+
+/// A client would name that zxid in its next setWatches, and miss what changed before it.
+#[test]
+fn a_ping_tells_a_resumed_session_no_zxid_beyond_its_replies() {
+    let mut cluster = Cluster::new();
+    let (first, [path, ..]) = populated(&mut cluster, 1);
+    let resumed = cluster.connect(2, Some(first));
+    let mut zxid_of = |request: &Request| {
+        cluster.send(resumed, request);
+        cluster.run(millis(100));
+        cluster.stamped_reply(resumed).unwrap().0
+    };
+    assert_eq!(zxid_of(&Request::Ping), 0);
+    let written = zxid_of(&set(&path, "new"));
+    assert_eq!(zxid_of(&Request::Ping), written);
+}
