@@ -7,6 +7,7 @@ mod bench;
 mod commands;
 mod dev;
 mod interrupt;
+mod recover;
 
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
@@ -37,6 +38,11 @@ enum Command {
     Bench(bench::Options),
     /// Run one node of a cluster, which serves ZooKeeper clients
     Node(Box<truekeeper_node::Options>),
+    /// Start a cluster again from one node's data, after a majority has lost theirs for good
+    ///
+    /// Acknowledged writes may be lost, and all sessions end. It says what it found and asks first.
+    /// Run it on one node only, as the user that the node runs as. The node may be running.
+    Recover(recover::Options),
     /// Run the process beside a node that bounds the time and serves HTTP
     Sidecar(Box<truekeeper_sidecar::Options>),
     /// Run the Kubernetes operator
@@ -66,6 +72,7 @@ fn run(cli: Cli) -> anyhow::Result<()> {
         Command::Dev(options) => dev::run(*options, &cli.log),
         Command::Bench(options) => bench::run(options),
         Command::Node(options) => Ok(truekeeper_node::run(*options)?),
+        Command::Recover(options) => recover::run(options),
         Command::Sidecar(options) => Ok(truekeeper_sidecar::run(*options)?),
         Command::Operator(options) => Ok(truekeeper_operator::run(options)?),
         Command::Ask(command) => commands::run(command),

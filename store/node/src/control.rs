@@ -4,7 +4,7 @@ use truekeeper_control::{
     NodeStatus, Placement, ReplicaStatus, Request, Response, ShardStatus, Status,
 };
 use truekeeper_core::path;
-use truekeeper_raft::GroupStatus;
+use truekeeper_raft::{GroupStatus, UNUSABLE_NOTE};
 
 use crate::{Node, Options};
 
@@ -19,16 +19,23 @@ pub(crate) fn answer(node: Option<&Node>, options: &Options, request: Request) -
         (None, Request::Metrics) => Response::Metrics(String::new()),
         (None, Request::Status) => Response::Status(Status {
             index: options.index.into(),
-            reason: Some(STARTING.into()),
+            reason: Some(why_not_started(options)),
             degraded: true,
             max_frame: options.clients.max_frame,
             ..Status::default()
         }),
-        (None, Request::Where { .. }) => Response::NotReady(STARTING.into()),
+        (None, Request::Where { .. }) => Response::NotReady(why_not_started(options)),
     }
 }
 
-const STARTING: &str = "the node is reading its data, or waits for the others to form the cluster";
+fn why_not_started(options: &Options) -> String {
+    match std::fs::read_to_string(options.data_dir.join(UNUSABLE_NOTE)) {
+        Ok(why) => format!("{}; waiting until the other nodes can refill this one", why.trim()),
+        Err(_) => {
+            "the node is reading its data, or waits for the others to form the cluster".into()
+        }
+    }
+}
 
 fn status(node: &Node, options: &Options) -> Status {
     let reason = node.obstacle();

@@ -11,6 +11,7 @@ mod node;
 mod options;
 mod port;
 mod process;
+mod recovery;
 mod room;
 mod security;
 
@@ -20,3 +21,4 @@ pub use node::Node;
 pub use options::{ClientOptions, Options};
 pub use port::{serve_client, serve_sidecar};
 pub use process::run;
+pub use recovery::Recovery;

@@ -19,6 +19,7 @@ use crate::{Clock, Error};
 
 /// After this long without the time or a leader, clients are better off on another node.
 const PATIENCE: Duration = Duration::from_secs(1);
+const DISK_STUCK: &str = "a write to the disk does not end";
 
 pub struct Node {
     pub(crate) core: RefCell<Core>,
@@ -123,11 +124,18 @@ impl Node {
     pub(crate) fn obstacle(&self) -> Option<String> {
         let leaderless = || self.led().iter().position(|led| !led);
         self.time_problem()
+            .or_else(|| self.replication().is_left_behind().then(|| DISK_STUCK.into()))
             .or_else(|| leaderless().map(|shard| format!("shard {shard} has no leader")))
     }
 
+    pub(crate) fn has_all_leaders(&self) -> bool {
+        !self.led().contains(&false)
+    }
+
     pub(crate) fn takes_clients(&self) -> bool {
-        self.time_problem().is_none() && self.led().contains(&true)
+        self.time_problem().is_none()
+            && !self.replication().is_left_behind()
+            && self.led().contains(&true)
     }
 
     /// Runs until the node cannot go on.
@@ -149,6 +157,7 @@ impl Node {
                 _ = ticks.tick() => {
                     self.watch_clock(&mut timeless);
                     self.watch_leaders();
+                    self.watch_disk();
                     self.with_core(Core::tick);
                 }
                 () = poll_fn(|cx| self.clock.poll_alarm(cx)) => {}
@@ -178,6 +187,13 @@ impl Node {
                 self.core.borrow_mut().abort_all(&why)
             }
             (Some(_), Some(_)) => {}
+        }
+    }
+
+    /// A write is answered from this node's replica, so its clients would wait for the disk.
+    fn watch_disk(&self) {
+        if self.replication().is_left_behind() {
+            self.core.borrow_mut().abort_all(DISK_STUCK);
         }
     }
 

@@ -2,8 +2,11 @@
 
 use std::cell::OnceCell;
 use std::convert::Infallible;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 use std::rc::Rc;
 use std::time::Duration;
+use std::{env, io};
 
 use tokio::signal::unix::{SignalKind, signal};
 use truekeeper_core::{NodeId, Placement, Security, Settings};
@@ -13,10 +16,16 @@ use truetime::Reader;
 
 use crate::clock::PageClock;
 use crate::port::Ports;
-use crate::{Error, Node, Options, control, room, security};
+use crate::{Error, Node, Options, control, recovery, room, security};
 
 const DEFAULT_SHARDS: u16 = 4;
 const RELOAD_PERIOD: Duration = Duration::from_secs(1);
+
+enum Ending {
+    Stopped,
+    /// The node must let go of its files and start again.
+    Restart,
+}
 
 /// Runs until SIGTERM or SIGINT.
 pub fn run(options: Options) -> Result<(), Error> {
@@ -26,10 +35,22 @@ pub fn run(options: Options) -> Result<(), Error> {
     });
     // A name lookup or a stalled disk must not keep the process alive.
     runtime.shutdown_background();
-    ended
+    match ended {
+        Ok(Ending::Stopped) => return Ok(()),
+        Ok(Ending::Restart) => {}
+        Err(Error::Replication(error)) if error.calls_for_refill() => tracing::error!("{error}"),
+        Err(error) => return Err(error),
+    }
+    let Err(cause) = start_again();
+    Err(Error::Settings(format!("the node must be started again, and cannot do that: {cause}")))
 }
 
-async fn serve(options: Rc<Options>) -> Result<(), Error> {
+/// Keeps the process's id, and nothing else: no lock, socket or write in flight.
+fn start_again() -> io::Result<Infallible> {
+    Err(Command::new(env::current_exe()?).args(env::args_os().skip(1)).exec())
+}
+
+async fn serve(options: Rc<Options>) -> Result<Ending, Error> {
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let mut stop =
@@ -37,6 +58,10 @@ async fn serve(options: Rc<Options>) -> Result<(), Error> {
     let security = security::load(&options.clients)?;
     let asked = Placement::new(options.shards.unwrap_or(DEFAULT_SHARDS), &options.spread)?;
 
+    tokio::select! {
+        () = recovery::ended(&options.data_dir) => {}
+        () = stop() => return Ok(Ending::Stopped),
+    }
     // The disk's lock comes first, so that a second node on this folder disturbs nothing.
     let disk = LocalDisk::open(&options.data_dir)?;
     let started = Rc::new(OnceCell::<Rc<Node>>::new());
@@ -46,9 +71,12 @@ async fn serve(options: Rc<Options>) -> Result<(), Error> {
         control::answer(known.get().map(Rc::as_ref), &settings, request)
     })?);
 
+    let has_all_leaders = || started.get().is_some_and(|node| node.has_all_leaders());
+    let mut recovery = std::pin::pin!(recovery::requested(&options.data_dir, has_all_leaders));
     let node = tokio::select! {
         node = start(&options, asked, disk) => node?,
-        () = stop() => return Ok(()),
+        () = &mut recovery => return Ok(Ending::Restart),
+        () = stop() => return Ok(Ending::Stopped),
     };
     node.set_security(security.clone());
     started.get_or_init(|| node.clone());
@@ -59,11 +87,12 @@ async fn serve(options: Rc<Options>) -> Result<(), Error> {
         error = &mut driving => return Err(error.expect("a panic ends the process")),
         never = reload(&node, &ports, &options, security) => match never {},
         never = room::watch(&node, &options) => match never {},
+        () = recovery => return Ok(Ending::Restart),
         () = stop() => tracing::info!("stopping"),
     }
     drop(ports);
     node.shut_down().await;
-    Ok(())
+    Ok(Ending::Stopped)
 }
 
 async fn start(options: &Options, asked: Placement, disk: LocalDisk) -> Result<Rc<Node>, Error> {

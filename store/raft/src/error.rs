@@ -15,6 +15,10 @@ pub enum Error {
     Disk(String),
     #[error("{file} in the data folder is damaged: {cause}")]
     Damaged { file: String, cause: String },
+    #[error("node {0} has recovered the cluster, so this node's data is out of date")]
+    Replaced(crate::NodeIndex),
+    #[error("this node was recovered, but node {0} shows that the cluster still has its majority")]
+    NotLost(crate::NodeIndex),
     #[error("{file} has format version {found}, which this release cannot read; run a newer one")]
     Version { file: String, found: u16 },
     #[error("group {group} cannot restore its snapshot: {cause}")]
@@ -24,6 +28,21 @@ pub enum Error {
 }
 
 impl Error {
+    /// Whether the node must set its files aside and copy its peers' data. It does when it is
+    /// started again.
+    pub fn calls_for_refill(&self) -> bool {
+        matches!(self, Self::Damaged { .. } | Self::Replaced(_) | Self::NotLost(_))
+    }
+
+    /// For a failure to read what is known to have been written.
+    pub(crate) fn reading(file: &str, cause: io::Error) -> Self {
+        match cause.kind() {
+            io::ErrorKind::NotFound => Self::damaged(file, "the file is missing"),
+            io::ErrorKind::UnexpectedEof => Self::damaged(file, "it has been cut short"),
+            _ => cause.into(),
+        }
+    }
+
     pub(crate) fn damaged(file: &str, cause: impl ToString) -> Self {
         Self::Damaged { file: file.to_owned(), cause: cause.to_string() }
     }

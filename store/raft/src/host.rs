@@ -11,9 +11,9 @@ use crate::group::{Groundwork, Group};
 use crate::log::Log;
 use crate::peers::{self, Beat, Link, Links, Switchboard};
 use crate::state_machine::Storage;
-use crate::tasks::Tasks;
+use crate::tasks::{Failure, Tasks};
 use crate::types::NodeId;
-use crate::{Config, Disk, Error, Formed, GroupId, Machine, upkeep};
+use crate::{Config, Disk, Error, Formed, GroupId, Machine, aside, scrub, upkeep};
 
 pub struct Host {
     pub me: NodeId,
@@ -24,6 +24,8 @@ pub struct Host {
     pub links: Rc<Links>,
     pub switchboard: Rc<Switchboard>,
     pub tasks: Rc<Tasks>,
+    /// The tasks' failure, once the data folder has its note of it.
+    pub ended: Failure,
     /// Messages that this node sends to itself.
     pub loopback: mpsc::UnboundedSender<Bytes>,
     pub eligible: Cell<bool>,
@@ -67,6 +69,7 @@ impl Host {
             links,
             switchboard,
             tasks,
+            ended: Failure::default(),
             loopback,
             eligible: Cell::new(true),
             leaving: Cell::new(false),
@@ -89,6 +92,7 @@ impl Host {
             self.tasks.spawn(upkeep::watch_peer(self.clone(), peer));
         }
         self.tasks.spawn_vital(upkeep::run(self.clone()));
+        self.tasks.spawn_vital(scrub::run(self.clone()));
         let host = self.clone();
         self.tasks.spawn(async move {
             while let Some(payload) = own_messages.recv().await {
@@ -98,8 +102,11 @@ impl Host {
         // Closing the links at once lets the peers take over at once.
         let host = self.clone();
         self.tasks.spawn(async move {
-            host.tasks.failure.raised().await;
-            tokio::task::spawn_local(async move { host.stop().await });
+            let error = host.tasks.failure.raised().await;
+            tokio::task::spawn_local(async move {
+                let noting = async { host.ended.raise(aside::take_note(&*host.disk, error).await) };
+                futures::future::join(host.stop(), noting).await
+            });
         });
     }
 
@@ -116,10 +123,13 @@ impl Host {
         &self.groups[usize::from(group)]
     }
 
+    pub fn is_stalled(&self) -> bool {
+        self.log.sync_delay() > self.config().timing.disk_stall
+    }
+
     /// Whether this node wants to lead.
     pub fn is_fit(&self) -> bool {
-        let stalled = self.log.sync_delay() > self.config().timing.disk_stall;
-        self.eligible.get() && !self.leaving.get() && !stalled
+        self.eligible.get() && !self.leaving.get() && !self.is_stalled()
     }
 
     pub fn hear_beat(&self, link: &Link, beat: Beat) {

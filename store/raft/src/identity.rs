@@ -7,12 +7,12 @@ use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
 use crate::codec::{Wire, wire_struct};
-use crate::format::{IDENTITY, STAMP_BYTES, UNFINISHED};
-use crate::log::segments::{self, Segments};
+use crate::format::{IDENTITY, STAMP_BYTES};
+use crate::log::segments::Segments;
 use crate::types::NodeId;
-use crate::{Config, Disk, Error, snapshot};
+use crate::{Config, Disk, Error, folder};
 
-const FILE: &str = "identity";
+pub const FILE: &str = "identity";
 
 /// What is fixed when a cluster is founded.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,6 +21,8 @@ pub struct Cluster {
     pub charter: Bytes,
     /// The first voters of every group.
     pub founders: Vec<NodeId>,
+    /// The ids of the clusters that this one was recovered from.
+    pub replaces: Vec<u64>,
 }
 
 pub struct Identity {
@@ -31,22 +33,17 @@ pub struct Identity {
     pub cluster: Option<Cluster>,
 }
 
-wire_struct!(Cluster { id, charter, founders });
+wire_struct!(Cluster { id, charter, founders, replaces });
 wire_struct!(Identity { node, nodes, segment_bytes, cluster });
 
 impl Identity {
     /// Reads the identity, or draws and stores a new one if the folder is empty.
     pub async fn establish(config: &Config, disk: &dyn Disk) -> Result<Self, Error> {
         let names = disk.list().await?;
-        for name in &names {
-            if name.strip_suffix(UNFINISHED).is_some_and(|name| name == FILE || is_data(name)) {
-                disk.remove(name).await?;
-            }
-        }
         if names.iter().any(|name| name == FILE) {
-            return Self::load(disk).await?.matching(config);
+            return Self::load(disk, FILE).await?.matching(config);
         }
-        if names.iter().any(|name| is_data(name)) {
+        if names.iter().any(|name| folder::is_own(name)) {
             return Err(Error::damaged(FILE, "the file is missing, but the folder holds data"));
         }
         let incarnation = StdRng::seed_from_u64(config.seed).random();
@@ -56,38 +53,35 @@ impl Identity {
             segment_bytes: config.retention.segment_bytes,
             cluster: None,
         };
-        identity.store(disk).await?;
+        identity.store(disk, FILE).await?;
         Ok(identity)
     }
 
     pub async fn join(&mut self, cluster: Cluster, disk: &Rc<dyn Disk>) -> Result<(), Error> {
         self.segments(disk).create_first().await?;
         self.cluster = Some(cluster);
-        self.store(&**disk).await
+        self.store(&**disk, FILE).await
     }
 
     pub fn segments(&self, disk: &Rc<dyn Disk>) -> Segments {
         Segments { disk: disk.clone(), size: self.segment_bytes, salt: self.node.incarnation }
     }
 
-    async fn load(disk: &dyn Disk) -> Result<Self, Error> {
-        let file = disk.open(FILE).await?;
-        let content = file.read(0, file.size().await? as usize).await?;
-        IDENTITY.check(FILE, &content)?;
+    pub async fn load(disk: &dyn Disk, name: &str) -> Result<Self, Error> {
+        let content = folder::read_whole(disk, name).await?;
+        IDENTITY.check(name, &content)?;
         match content[STAMP_BYTES..].split_last_chunk() {
             Some((body, sum)) if crc32c::crc32c(body) == u32::from_le_bytes(*sum) => {
-                Self::get(&mut Bytes::copy_from_slice(body)).map_err(|e| Error::damaged(FILE, e))
+                Self::get(&mut Bytes::copy_from_slice(body)).map_err(|e| Error::damaged(name, e))
             }
-            _ => Err(Error::damaged(FILE, "it fails its checksum")),
+            _ => Err(Error::damaged(name, "it fails its checksum")),
         }
     }
 
-    async fn store(&self, disk: &dyn Disk) -> Result<(), Error> {
-        let (body, unfinished) = (self.encoded(), format!("{FILE}{UNFINISHED}"));
+    pub async fn store(&self, disk: &dyn Disk, name: &str) -> Result<(), Error> {
+        let body = self.encoded();
         let checksum = crc32c::crc32c(&body).encoded();
-        let file = disk.create(&unfinished).await?;
-        file.commit(0, [IDENTITY.stamp(), body, checksum].concat()).await?;
-        Ok(disk.rename(&unfinished, FILE).await?)
+        Ok(folder::write_whole(disk, name, [IDENTITY.stamp(), body, checksum].concat()).await?)
     }
 
     fn matching(self, config: &Config) -> Result<Self, Error> {
@@ -100,8 +94,4 @@ impl Identity {
         }
         Ok(self)
     }
-}
-
-fn is_data(name: &str) -> bool {
-    segments::number(name).is_some() || name.starts_with(snapshot::PREFIX)
 }

@@ -17,9 +17,11 @@
 //! # }
 //! ```
 
+mod aside;
 mod codec;
 mod config;
 mod error;
+mod folder;
 mod format;
 mod formation;
 mod group;
@@ -33,15 +35,18 @@ mod peers;
 mod proposer;
 mod replication;
 mod runtime;
+mod scrub;
 mod seams;
 mod snapshot;
 mod state_machine;
 mod status;
+mod survivor;
 mod tasks;
 mod types;
 mod upkeep;
 mod watch;
 
+pub use aside::UNUSABLE_NOTE;
 pub use config::{Config, MAX_PAYLOAD_BYTES, Retention, Timing};
 pub use error::Error;
 pub use formation::Formed;
@@ -49,6 +54,7 @@ pub use machine::{Machine, Restore};
 pub use replication::Replication;
 pub use seams::{ByteStream, Disk, File, LocalDisk, Network, Pending, Stream, TlsNetwork};
 pub use status::{GroupStatus, ReplicaStatus};
+pub use survivor::Survivor;
 
 pub type GroupId = u16;
 /// A node's position in the list of peers.

@@ -24,7 +24,7 @@ pub struct Replication {
 
 impl Replication {
     pub(crate) fn new(host: &Rc<Host>) -> Self {
-        let (groups, failure) = (host.groups.len() as GroupId, host.tasks.failure.clone());
+        let (groups, failure) = (host.groups.len() as GroupId, host.ended.clone());
         Self { host: Rc::downgrade(host), groups, failure }
     }
 
@@ -93,6 +93,14 @@ impl Replication {
         self.host.upgrade().is_some_and(|host| host.links.get(peer).is_some())
     }
 
+    /// Whether this node's disk is stuck, while a majority of the nodes can go on without it.
+    pub fn is_left_behind(&self) -> bool {
+        self.host.upgrade().filter(|host| host.is_stalled()).is_some_and(|host| {
+            let fit = host.links.all().filter(|link| link.fit_since.get().is_some());
+            2 * fit.count() > usize::from(host.config().nodes())
+        })
+    }
+
     /// One for each group.
     pub fn status(&self) -> Vec<GroupStatus> {
         let host = self.host.upgrade();
@@ -103,7 +111,7 @@ impl Replication {
         (0..self.groups).map(status).collect()
     }
 
-    /// Waits for an error that stops the node, such as a failed `fdatasync`.
+    /// Waits for an error that stops the node, such as a failed `fdatasync` or a damaged file.
     pub async fn failed(&self) -> Error {
         self.failure.raised().await
     }

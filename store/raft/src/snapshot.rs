@@ -11,7 +11,7 @@ use crc32c::crc32c_append;
 use crate::codec::Wire;
 use crate::format::{SNAPSHOT, STAMP_BYTES, UNFINISHED};
 use crate::types::SnapshotMeta;
-use crate::{Disk, Error, File, GroupId, MAX_PAYLOAD_BYTES};
+use crate::{Disk, Error, File, GroupId, MAX_PAYLOAD_BYTES, Machine};
 
 pub const PREFIX: &str = "snapshot-";
 const FRAME_HEADER_BYTES: usize = 8;
@@ -35,7 +35,7 @@ pub struct SnapshotFile {
 
 impl SnapshotFile {
     pub async fn open(disk: &dyn Disk, name: String) -> Result<Self, Error> {
-        let file = disk.open(&name).await?;
+        let file = disk.open(&name).await.map_err(|cause| Error::reading(&name, cause))?;
         let mut snapshot = Self { size: file.size().await?, name, meta: Default::default(), file };
         snapshot.meta = Reader::begin(snapshot.clone()).await?.1;
         Ok(snapshot)
@@ -43,6 +43,17 @@ impl SnapshotFile {
 
     pub async fn chunks(&self) -> Result<Reader, Error> {
         Ok(Reader::begin(self.clone()).await?.0)
+    }
+
+    /// After an error the machine's state is as it was.
+    pub async fn restore(&self, group: GroupId, machine: &dyn Machine) -> Result<(), Error> {
+        let refused = |cause| Error::Restore { group, cause };
+        let mut chunks = self.chunks().await?;
+        let mut restore = machine.restore(group);
+        while let Some(chunk) = chunks.next().await? {
+            restore.chunk(&chunk).map_err(refused)?;
+        }
+        restore.finish().map_err(refused)
     }
 }
 
@@ -82,7 +93,8 @@ impl Reader {
             let flaw = format!("the data at byte {start} is cut short or has a wrong length");
             return Err(Error::damaged(&self.snapshot.name, flaw));
         }
-        Ok(self.snapshot.file.read(start, length).await?.into())
+        let data = self.snapshot.file.read(start, length).await;
+        Ok(data.map_err(|cause| Error::reading(&self.snapshot.name, cause))?.into())
     }
 }
 

@@ -78,13 +78,7 @@ impl StateMachine {
     }
 
     async fn restore(&self, file: SnapshotFile) -> Result<(), Error> {
-        let refused = |cause| Error::Restore { group: self.0.group, cause };
-        let mut chunks = file.chunks().await?;
-        let mut restore = self.0.storage.machine.restore(self.0.group);
-        while let Some(chunk) = chunks.next().await? {
-            restore.chunk(&chunk).map_err(refused)?;
-        }
-        restore.finish().map_err(refused)?;
+        file.restore(self.0.group, &*self.0.storage.machine).await?;
         self.0.applied.replace(file.meta.clone());
         self.0.current.replace(Some(file));
         Ok(())

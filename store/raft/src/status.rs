@@ -30,6 +30,33 @@ pub struct ReplicaStatus {
     pub caught_up: bool,
 }
 
+/// Whether every group has a leader, and a majority of the nodes as caught-up voters.
+pub fn has_majority(host: &Host) -> bool {
+    let nodes = usize::from(host.config().nodes());
+    host.groups.iter().all(|group| 2 * sound_voters(host, group).len() > nodes)
+}
+
+/// The nodes that every group can do without.
+pub fn dispensable(host: &Host) -> Vec<NodeIndex> {
+    let mut nodes = Vec::from_iter(0..host.config().nodes());
+    for group in &host.groups {
+        let sound = sound_voters(host, group);
+        let members = group.inspect(|metrics| metrics.membership_config.clone());
+        for voters in members.membership().get_joint_config() {
+            nodes.retain(|&node| {
+                let others = voters.iter().filter(|voter| voter.index != node);
+                2 * others.filter(|voter| sound.contains(&voter.index)).count() > voters.len()
+            });
+        }
+    }
+    nodes
+}
+
+fn sound_voters(host: &Host, group: &Group) -> Vec<NodeIndex> {
+    let replicas = GroupStatus::of(host, group).replicas.into_iter();
+    replicas.filter(|replica| replica.voter && replica.caught_up).map(|it| it.index).collect()
+}
+
 impl GroupStatus {
     pub(crate) fn of(host: &Host, group: &Group) -> Self {
         let term = group.leadership.term();

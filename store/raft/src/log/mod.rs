@@ -11,6 +11,8 @@
 mod index;
 mod record;
 mod recovery;
+pub mod salvage;
+mod scrub;
 pub mod segments;
 mod store;
 

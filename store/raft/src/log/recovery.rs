@@ -36,11 +36,8 @@ pub async fn recover(segments: &Segments, groups: GroupId) -> Result<Recovered, 
     };
     let mut torn = Vec::new();
     for number in first..=last {
-        if !names.contains(&segments::name(number)) {
-            return Err(missing(number));
-        }
-        let (file, content) = segments.read(number).await?;
-        let content = Bytes::from(content);
+        let (file, size) = segments.open(number).await?;
+        let content = Bytes::from(file.read(0, size as usize).await?);
         let stop = log.replay_segment(segments, number, &content)?;
         let rest = content[stop.offset as usize..].chunks(SECTOR);
         if rest.clone().skip(1).any(|sector| record::has_header(sector, segments.salt)) {

@@ -64,18 +64,21 @@ impl Segments {
         Ok(file)
     }
 
-    pub(super) async fn read(&self, number: u64) -> Result<(Rc<dyn File>, Vec<u8>), Error> {
+    /// Checks all but the records. Returns the file and its size.
+    pub(super) async fn open(&self, number: u64) -> Result<(Rc<dyn File>, u64), Error> {
         let name = name(number);
-        let file = self.disk.open(&name).await?;
-        let content = file.read(0, file.size().await? as usize).await?;
-        SEGMENT.check(&name, &content)?;
-        if (content.len() as u64) < self.size {
+        let unreadable = |cause| Error::reading(&name, cause);
+        let file = self.disk.open(&name).await.map_err(unreadable)?;
+        let header = file.read(0, SECTOR).await.map_err(unreadable)?;
+        SEGMENT.check(&name, &header)?;
+        let size = file.size().await?;
+        if size < self.size {
             return Err(Error::damaged(&name, "it has been cut short"));
         }
-        if content[..SECTOR] != self.first_sector(number) {
+        if header != self.first_sector(number) {
             return Err(Error::damaged(&name, "its header is not that of this node's segment"));
         }
-        Ok((file, content))
+        Ok((file, size))
     }
 
     /// Where the next record goes, when the last one ended at `end`.

@@ -12,7 +12,7 @@ use tokio::time::Instant;
 
 use super::index::Extent;
 use super::recovery::bad_record;
-use super::{Change, Log};
+use super::{Change, Log, segments};
 use crate::codec::Wire;
 use crate::leadership::Leadership;
 use crate::types::{Entry, LogId, Payload, Types, Vote, log_id};
@@ -65,7 +65,8 @@ impl GroupLog {
 async fn fetch(wanted: &[Wanted], entries: &mut [Entry]) -> Result<(), Error> {
     let (start, last) = (wanted[0].extent.at.offset, wanted[wanted.len() - 1].extent);
     let length = (last.at.offset - start) as usize + last.length as usize;
-    let span = wanted[0].file.read(start, length).await?;
+    let span = wanted[0].file.read(start, length).await;
+    let span = span.map_err(|cause| Error::reading(&segments::name(last.at.segment), cause))?;
     for Wanted { place, extent, .. } in wanted {
         let encoded = &span[(extent.at.offset - start) as usize..][..extent.length as usize];
         // The copy lets go of the other groups' entries that lie in between.

@@ -72,6 +72,14 @@ impl MemoryDisk {
         files.iter().map(|(name, content)| (name.clone(), content.borrow().bytes.clone())).collect()
     }
 
+    /// Changes a file behind the back of the node that has it open.
+    pub fn damage(&self, name: &str, change: impl FnOnce(&mut Vec<u8>)) {
+        let folder = self.0.borrow();
+        let mut content = folder.files[name].borrow_mut();
+        change(&mut content.bytes);
+        content.settle();
+    }
+
     /// A folder that durably holds `files`. With [`files`](Self::files), it makes damaged copies.
     pub fn holding(files: BTreeMap<String, Vec<u8>>) -> Self {
         let stored = |(name, bytes): (String, Vec<u8>)| {
@@ -140,6 +148,10 @@ impl Disk for MemoryDisk {
         self.durably(move |folder| {
             folder.files.remove(&name).map(drop).ok_or(io::ErrorKind::NotFound.into())
         })
+    }
+
+    fn free_bytes(&self) -> Pending<u64> {
+        done(Ok(u64::MAX))
     }
 }
 

@@ -16,7 +16,7 @@ use crate::host::Host;
 use crate::identity::{Cluster, Identity};
 use crate::tasks::Tasks;
 use crate::types::NodeId;
-use crate::{Config, Network, NodeIndex, Pending, Stream, watch};
+use crate::{Config, Error, Network, NodeIndex, Pending, Stream, status, watch};
 
 const PROTOCOL_VERSION: u16 = 1;
 
@@ -27,6 +27,11 @@ pub struct Hello {
     /// The charter that the sender would found a cluster with.
     pub charter: Bytes,
     pub cluster: Option<Cluster>,
+    /// False if the sender has held data before, or has not looked yet.
+    pub may_found: bool,
+    has_majority: bool,
+    /// The nodes that the sender's cluster can do without.
+    pub dispensable: Vec<NodeIndex>,
     /// An answer repeats the caller's purpose to accept it.
     purpose: Purpose,
 }
@@ -40,7 +45,16 @@ pub enum Purpose {
     Fetch(u64),
 }
 
-wire_struct!(Hello { from, nodes, charter, cluster, purpose });
+wire_struct!(Hello {
+    from,
+    nodes,
+    charter,
+    cluster,
+    may_found,
+    has_majority,
+    dispensable,
+    purpose
+});
 wire_enum!(Purpose { 0 => Inquire, 1 => Link, 2 => Fetch(offer) });
 
 pub struct Connection {
@@ -63,21 +77,26 @@ pub struct Switchboard {
 }
 
 impl Switchboard {
-    pub fn new(config: Config, network: Box<dyn Network>, identity: &Identity) -> Self {
+    pub fn new(config: Config, network: Box<dyn Network>) -> Self {
         let own = Hello {
-            from: identity.node,
-            nodes: identity.nodes,
+            from: NodeId { index: config.index, incarnation: 0 },
+            nodes: config.nodes(),
             charter: config.charter.clone(),
-            cluster: identity.cluster.clone(),
+            cluster: None,
+            may_found: false,
+            has_majority: false,
+            dispensable: Vec::new(),
             purpose: Purpose::Inquire,
         };
         let (heard, host, complaints) = Default::default();
         Self { config, network, own: RefCell::new(own), heard, host, complaints }
     }
 
-    /// Call it only once the cluster is stored in the identity file.
-    pub fn announce(&self, cluster: Cluster) {
-        self.own.borrow_mut().cluster = Some(cluster);
+    /// The identity must be stored. Until the first call, this node is nobody to its peers.
+    pub fn announce(&self, identity: &Identity, may_found: bool) {
+        let own = &mut *self.own.borrow_mut();
+        (own.from, own.cluster) = (identity.node, identity.cluster.clone());
+        own.may_found = may_found;
     }
 
     pub async fn listen(self: Rc<Self>, tasks: Weak<Tasks>) {
@@ -163,6 +182,7 @@ impl Switchboard {
         if let (Some(theirs), Some(ours)) = (&hello.cluster, &own.cluster)
             && theirs.id != ours.id
         {
+            self.give_way(ours, theirs, hello);
             let cause = format!("its data is of cluster {:016x}, not {:016x}", theirs.id, ours.id);
             return Err(io::Error::other(cause));
         }
@@ -173,8 +193,23 @@ impl Switchboard {
         Ok(())
     }
 
+    /// A recovered cluster replaces the old one, unless that turns out to have its majority.
+    fn give_way(&self, ours: &Cluster, theirs: &Cluster, hello: &Hello) {
+        let host = self.host.borrow().upgrade();
+        let Some(host) = host.filter(|host| !status::has_majority(host)) else { return };
+        if theirs.replaces.contains(&ours.id) {
+            host.tasks.failure.raise(Error::Replaced(hello.from.index));
+        } else if ours.replaces.contains(&theirs.id) && hello.has_majority {
+            host.tasks.failure.raise(Error::NotLost(hello.from.index));
+        }
+    }
+
     async fn say_hello(&self, stream: &mut Stream, purpose: Purpose) -> io::Result<()> {
-        let hello = Hello { purpose, ..self.own.borrow().clone() };
+        let mut hello = Hello { purpose, ..self.own.borrow().clone() };
+        if let Some(host) = self.host.borrow().upgrade() {
+            hello.has_majority = status::has_majority(&host);
+            hello.dispensable = status::dispensable(&host);
+        }
         write_frame(stream, &PROTOCOL_VERSION).await?;
         write_frame(stream, &hello).await
     }

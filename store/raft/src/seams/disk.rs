@@ -24,6 +24,8 @@ pub trait Disk: 'static {
 
     /// Removes durably. Open files stay usable.
     fn remove(&self, name: &str) -> Pending<()>;
+
+    fn free_bytes(&self) -> Pending<u64>;
 }
 
 pub trait File {

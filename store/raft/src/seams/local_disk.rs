@@ -99,6 +99,13 @@ impl Disk for LocalDisk {
     fn remove(&self, name: &str) -> Pending<()> {
         self.run(name, |path, folder| fs::remove_file(path).and_then(|()| folder.handle.sync_all()))
     }
+
+    fn free_bytes(&self) -> Pending<u64> {
+        self.run("", |_, folder| {
+            let disk = rustix::fs::fstatvfs(&folder.handle)?;
+            Ok(disk.f_bavail * disk.f_frsize)
+        })
+    }
 }
 
 impl LocalFile {

@@ -15,8 +15,8 @@ use crate::types::NodeId;
 pub fn report(host: &Host, group: &Group, term: u64) -> Option<Report> {
     let acked = group.inspect(|metrics| metrics.last_quorum_acked);
     let patience = host.config().timing.election_max;
-    let has_majority =
-        host.config().nodes() == 1 || acked.is_some_and(|at| at.elapsed() <= patience);
+    let is_alone = group.raft.voter_ids().all(|voter| voter == host.me);
+    let has_majority = is_alone || acked.is_some_and(|at| at.elapsed() <= patience);
     let replica = |index| {
         let known = if index == host.me.index {
             Some(host.me)

@@ -166,12 +166,21 @@ fn an_ineligible_node_leads_only_while_no_other_can() {
 }
 
 #[test]
-fn a_node_whose_disk_stalls_hands_over() {
+fn a_node_whose_sync_hangs_for_a_minute_hands_over_and_returns() {
     simulate(async {
         let cluster = Cluster::formed(3, 1).await;
         cluster.node(0).disk.set_sync_time(60 * SECOND);
         cluster.write(0, 8).await;
-        until("another node leads", || cluster.leader(0) == Some(1)).await;
+        let took = until("another node leads", || cluster.leader(0) == Some(1)).await;
+        assert!(took < 3 * SECOND, "{took:?}");
+        let successor = cluster.node(1).ledger.leader(0);
+        cluster.node(0).disk.set_sync_time(2 * MILLISECOND);
+        for _ in 0..55 {
+            sleep(SECOND).await;
+            cluster.write(0, 8).await;
+        }
+        assert_eq!(cluster.node(1).ledger.leader(0), successor);
+        cluster.settle().await;
     });
 }
 
