@@ -123,8 +123,13 @@ impl Host {
         &self.groups[usize::from(group)]
     }
 
-    pub fn is_stalled(&self) -> bool {
+    fn is_stalled(&self) -> bool {
         self.log.sync_delay() > self.config().timing.disk_stall
+    }
+
+    pub fn is_left_behind(&self) -> bool {
+        let fit = self.links.all().filter(|link| link.fit_since.get().is_some());
+        self.is_stalled() && 2 * fit.count() > usize::from(self.config().nodes())
     }
 
     /// Whether this node wants to lead.
@@ -133,6 +138,7 @@ impl Host {
     }
 
     pub fn hear_beat(&self, link: &Link, beat: Beat) {
+        link.set_left_behind(beat.left_behind);
         link.fit_since.set(beat.fit.then(|| link.fit_since.get().unwrap_or_else(Instant::now)));
         for group in self.groups.iter().filter(|group| group.leadership.leader() == Some(link.peer))
         {

@@ -95,10 +95,7 @@ impl Replication {
 
     /// Whether this node's disk is stuck, while a majority of the nodes can go on without it.
     pub fn is_left_behind(&self) -> bool {
-        self.host.upgrade().filter(|host| host.is_stalled()).is_some_and(|host| {
-            let fit = host.links.all().filter(|link| link.fit_since.get().is_some());
-            2 * fit.count() > usize::from(host.config().nodes())
-        })
+        self.host.upgrade().is_some_and(|host| host.is_left_behind())
     }
 
     /// One for each group.

@@ -21,6 +21,8 @@ pub struct Recovered {
     pub end: Position,
     /// That of the last whole record, or 0 if there is none.
     pub sequence: u64,
+    /// With its padding.
+    last_record: Vec<u8>,
 }
 
 pub async fn recover(segments: &Segments, groups: GroupId) -> Result<Recovered, Error> {
@@ -33,6 +35,7 @@ pub async fn recover(segments: &Segments, groups: GroupId) -> Result<Recovered, 
         files: BTreeMap::new(),
         end: Position::start_of(first),
         sequence: 0,
+        last_record: Vec::new(),
     };
     let mut torn = Vec::new();
     for number in first..=last {
@@ -54,8 +57,10 @@ pub async fn recover(segments: &Segments, groups: GroupId) -> Result<Recovered, 
         tracing::info!(file, offset = at.offset, "dropping a write that a crash interrupted");
         log.files[&at.segment].commit(at.offset, vec![0; length]).await?;
     }
-    // After a process was killed, its last record can be readable without being durable.
-    log.files[&log.end.segment].sync().await?;
+    // The last record can be readable without being durable. If its sync failed, the kernel takes
+    // it for written all the same, and another sync alone would do nothing.
+    let record = std::mem::take(&mut log.last_record);
+    log.files[&log.end.segment].commit(log.end.offset - record.len() as u64, record).await?;
     Ok(log)
 }
 
@@ -83,7 +88,9 @@ impl Recovered {
             }
             self.replay_record(data.slice(HEADER_BYTES..length), at.plus(HEADER_BYTES))
                 .map_err(|Malformed| bad_record(at, "does not fit this cluster's groups"))?;
-            at = at.plus(length.next_multiple_of(SECTOR));
+            let padded = length.next_multiple_of(SECTOR);
+            data[..padded].clone_into(&mut self.last_record);
+            at = at.plus(padded);
             (self.end, self.sequence) = (at, sequence);
         }
         Ok(at)

@@ -31,6 +31,8 @@ struct Content {
     synced_length: usize,
     /// What each sector held before it was written, until the next sync.
     overwritten: BTreeMap<usize, Vec<u8>>,
+    /// The same for sectors whose sync failed. As on Linux, no later sync writes them.
+    abandoned: BTreeMap<usize, Vec<u8>>,
     /// False until a rename makes the file's name durable.
     linked: bool,
 }
@@ -83,11 +85,9 @@ impl MemoryDisk {
     /// A folder that durably holds `files`. With [`files`](Self::files), it makes damaged copies.
     pub fn holding(files: BTreeMap<String, Vec<u8>>) -> Self {
         let stored = |(name, bytes): (String, Vec<u8>)| {
-            let (synced_length, overwritten) = (bytes.len(), BTreeMap::new());
-            (
-                name,
-                Rc::new(RefCell::new(Content { bytes, synced_length, overwritten, linked: true })),
-            )
+            let synced_length = bytes.len();
+            let content = Content { bytes, synced_length, linked: true, ..Content::default() };
+            (name, Rc::new(RefCell::new(content)))
         };
         let files = files.into_iter().map(stored).collect();
         Self(Rc::new(RefCell::new(Folder { files, ..Folder::default() })))
@@ -172,10 +172,16 @@ impl File for MemoryFile {
     }
 
     fn sync(&self) -> Pending<()> {
-        let content = self.content.clone();
-        self.disk.durably(move |_| {
-            content.borrow_mut().settle();
+        let (content, settled) = (self.content.clone(), self.content.clone());
+        let syncing = self.disk.durably(move |_| {
+            settled.borrow_mut().settle();
             Ok(())
+        });
+        Box::pin(async move {
+            syncing.await.inspect_err(|_| {
+                let content = &mut *content.borrow_mut();
+                content.abandoned.append(&mut content.overwritten);
+            })
         })
     }
 
@@ -194,7 +200,8 @@ impl Content {
         }
         for start in (offset / SECTOR * SECTOR..end).step_by(SECTOR) {
             let sector = &self.bytes[start..self.bytes.len().min(start + SECTOR)];
-            self.overwritten.entry(start).or_insert_with(|| sector.to_vec());
+            let durable = || self.abandoned.remove(&start).unwrap_or_else(|| sector.to_vec());
+            self.overwritten.entry(start).or_insert_with(durable);
         }
         self.bytes[offset..end].copy_from_slice(data);
     }
@@ -205,6 +212,7 @@ impl Content {
     }
 
     fn tear(&mut self, random: &mut StdRng) {
+        self.overwritten.append(&mut self.abandoned);
         let loss = [0.0, 0.1, 0.5, 1.0][random.random_range(0..4)];
         for (&start, old) in self.overwritten.iter().filter(|_| random.random_bool(loss)) {
             let end = self.bytes.len().min(start + SECTOR);

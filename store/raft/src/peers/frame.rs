@@ -46,6 +46,8 @@ pub enum Reply {
 pub struct Beat {
     /// Whether the sender wants to lead.
     pub fit: bool,
+    /// Whether its disk is stuck, and the others can go on without it.
+    pub left_behind: bool,
     /// One for each group that the sender leads with a majority.
     pub reports: Vec<Report>,
 }
@@ -78,5 +80,5 @@ wire_enum!(Reply {
     4 => Transferred,
     5 => Installed(vote),
 });
-wire_struct!(Beat { fit, reports });
+wire_struct!(Beat { fit, left_behind, reports });
 wire_struct!(Report { group, term, replicas });

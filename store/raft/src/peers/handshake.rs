@@ -1,12 +1,13 @@
 //! The start of every connection: each side says who it is, and the caller says what it wants.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::io;
 use std::rc::{Rc, Weak};
 
 use bytes::Bytes;
 use openraft::WatchSender;
+use tokio::sync::oneshot;
 use tokio::time::{sleep, timeout};
 
 use super::framing::{Inbox, write_frame};
@@ -19,6 +20,8 @@ use crate::types::NodeId;
 use crate::{Config, Error, Network, NodeIndex, Pending, Stream, status, watch};
 
 const PROTOCOL_VERSION: u16 = 1;
+/// Anyone who can reach the port can begin a handshake, and the log needs file handles too.
+const MAX_HANDSHAKES: usize = 256;
 
 #[derive(Clone)]
 pub struct Hello {
@@ -100,9 +103,18 @@ impl Switchboard {
     }
 
     pub async fn listen(self: Rc<Self>, tasks: Weak<Tasks>) {
+        let mut handshakes = VecDeque::<oneshot::Sender<()>>::new();
         loop {
             match (self.network.accept().await, tasks.upgrade()) {
-                (Ok(caller), Some(tasks)) => tasks.spawn(self.clone().answer(caller)),
+                (Ok(caller), Some(tasks)) => {
+                    handshakes.retain(|handshake| !handshake.is_closed());
+                    if handshakes.len() == MAX_HANDSHAKES {
+                        handshakes.pop_front();
+                    }
+                    let (place, ousted) = oneshot::channel();
+                    handshakes.push_back(place);
+                    tasks.spawn(self.clone().answer(caller, ousted));
+                }
                 (Ok(_), None) => return,
                 (Err(cause), _) => {
                     tracing::warn!(%cause, "cannot accept a connection from a peer");
@@ -142,7 +154,7 @@ impl Switchboard {
         }
     }
 
-    async fn answer(self: Rc<Self>, caller: Pending<Stream>) {
+    async fn answer(self: Rc<Self>, caller: Pending<Stream>, ousted: oneshot::Receiver<()>) {
         let greeting = async {
             let (mut connection, hello) = read_hello(caller.await?).await?;
             let known = self.take_note(&hello).is_ok() && hello.cluster.is_some();
@@ -154,7 +166,12 @@ impl Switchboard {
             self.say_hello(&mut connection.stream, purpose).await?;
             Ok((connection, host, purpose))
         };
-        let outcome = match self.in_time(greeting).await {
+        let greeted = tokio::select! {
+            biased;
+            greeted = self.in_time(greeting) => greeted,
+            _ = ousted => Err(io::Error::other("too many callers have not said who they are")),
+        };
+        let outcome = match greeted {
             Ok((connection, Some(host), Purpose::Link)) => {
                 session::run(&host, connection.peer.index, connection).await;
                 Ok(())

@@ -26,6 +26,7 @@ pub struct Link {
     pub silence: Cell<Duration>,
     /// Since when the peer has wanted to lead.
     pub fit_since: Cell<Option<Instant>>,
+    pub(super) left_behind: Cell<bool>,
     outbox: RefCell<Vec<u8>>,
     wake_writer: Notify,
     calls: RefCell<BTreeMap<u64, oneshot::Sender<Reply>>>,
@@ -42,6 +43,7 @@ impl Link {
             opened: Instant::now(),
             silence: Cell::default(),
             fit_since: Cell::default(),
+            left_behind: Cell::default(),
             outbox: RefCell::default(),
             wake_writer: Notify::new(),
             calls: RefCell::default(),
@@ -82,6 +84,14 @@ impl Link {
     pub(super) fn complete(&self, id: u64, reply: Reply) {
         if let Some(caller) = self.calls.borrow_mut().remove(&id) {
             _ = caller.send(reply);
+        }
+    }
+
+    /// Calls to a peer whose disk is stuck fail. While one waited, its leader would purge no entry.
+    pub fn set_left_behind(&self, left_behind: bool) {
+        self.left_behind.set(left_behind);
+        if left_behind {
+            self.calls.take();
         }
     }
 

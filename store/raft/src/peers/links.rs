@@ -44,7 +44,8 @@ impl Links {
     /// Waits a while for a link to this very member, so that a caller need not poll for it.
     pub(super) async fn reach(&self, member: NodeId, patience: Duration) -> Option<Rc<Link>> {
         let current = self.current.get(usize::from(member.index))?;
-        let linking = current.until(|link| link.clone().filter(|link| link.peer == member));
+        let is_usable = |link: &Rc<Link>| link.peer == member && !link.left_behind.get();
+        let linking = current.until(|link| link.clone().filter(is_usable));
         tokio::time::timeout(patience, linking).await.ok()
     }
 

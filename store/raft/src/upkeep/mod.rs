@@ -56,6 +56,7 @@ async fn tick(host: &Rc<Host>) -> Result<(), Error> {
 fn send_beat(host: &Host) {
     let led = host.groups.iter().filter(|group| group.leadership.own_term().is_some());
     let reports = led.filter_map(|group| group.report.borrow().clone()).collect();
-    let beat = Frame::Beat(Beat { fit: host.is_fit(), reports });
+    let beat =
+        Frame::Beat(Beat { fit: host.is_fit(), left_behind: host.is_left_behind(), reports });
     host.links.all().for_each(|link| link.send(&beat));
 }

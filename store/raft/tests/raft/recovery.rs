@@ -179,3 +179,28 @@ fn a_newer_format_is_not_taken_for_damage() {
         }
     });
 }
+
+#[test]
+fn a_record_whose_sync_failed_is_made_durable_before_it_counts() {
+    simulate(async {
+        let mut cluster = Cluster::formed(1, 1).await;
+        for _ in 0..10 {
+            let unsure = cluster.payload(8);
+            cluster.write(0, 8).await;
+            cluster.node(0).disk.set_failing(true);
+            cluster.handle(0).propose(0, unsure.clone());
+            cluster.handle(0).failed().await;
+            cluster.kill(0).await;
+            cluster.node(0).disk.set_failing(false);
+            cluster.start(0);
+            cluster.write(0, 8).await;
+            assert!(cluster.node(0).ledger.has(0, &unsure));
+
+            cluster.cut_power(0).await;
+            cluster.start(0);
+            cluster.outcome(0).await.unwrap();
+            cluster.write(0, 8).await;
+            assert!(cluster.node(0).ledger.has(0, &unsure));
+        }
+    });
+}

@@ -1,8 +1,11 @@
 //! Entries and messages between healthy nodes, and across restarts.
 
 use bytes::Bytes;
+use futures::FutureExt;
+use tokio::io::AsyncReadExt;
+use tokio::task::unconstrained;
 use tokio::time::{Instant, sleep};
-use truekeeper_raft::{Error, MAX_PAYLOAD_BYTES, Retention};
+use truekeeper_raft::{Error, MAX_PAYLOAD_BYTES, Network, Retention};
 
 use crate::cluster::{Cluster, MILLISECOND, SECOND, address, simulate, until};
 
@@ -175,5 +178,24 @@ fn a_failed_sync_stops_the_node_and_acknowledges_nothing() {
         sleep(5 * SECOND).await;
         assert!(cluster.node(0).ledger.payloads(0).is_empty());
         assert_eq!(cluster.handle(0).status()[0].leader, None);
+    });
+}
+
+#[test]
+fn silent_callers_are_few_at_a_time_and_keep_no_peer_out() {
+    simulate(async {
+        let mut cluster = Cluster::formed(3, 1).await;
+        cluster.kill(2).await;
+        let (stranger, mut callers) = (cluster.network.bind("stranger:1"), Vec::new());
+        for _ in 0..1000 {
+            callers.push(stranger.dial(&address(0)).await.unwrap());
+        }
+        sleep(100 * MILLISECOND).await;
+        callers.retain_mut(|caller| unconstrained(caller.read(&mut [0])).now_or_never().is_none());
+        assert_eq!(callers.len(), 256);
+
+        cluster.network.set_resolvable(&address(2), false);
+        cluster.start(2);
+        assert!(until("it is linked", || cluster.handle(0).is_connected(2)).await < SECOND);
     });
 }

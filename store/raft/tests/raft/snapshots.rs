@@ -59,3 +59,17 @@ fn neither_an_idle_group_nor_a_dead_follower_pins_the_log() {
         assert_eq!(cluster.node(2).ledger.payloads(1), [idle]);
     });
 }
+
+#[test]
+fn a_follower_whose_disk_hangs_does_not_pin_the_log() {
+    simulate(async {
+        let cluster = Cluster::formed(3, 1).await;
+        cluster.node(2).disk.set_sync_time(15 * SECOND);
+        cluster.write_many(0, 400).await;
+        sleep(4 * SECOND).await;
+        assert!(cluster.handle(2).is_left_behind());
+        assert!(!cluster.node(0).disk.files().contains_key("log-0000000001"));
+        cluster.node(2).disk.set_sync_time(2 * MILLISECOND);
+        cluster.settle().await;
+    });
+}
