@@ -53,7 +53,7 @@ impl Client {
     pub async fn run(mut self) {
         let mut kept = None;
         while self.world.phase.get() != Phase::Over {
-            let timeout = Duration::from_secs(pick(&mut self.random, &[2, 3, 6]));
+            let timeout = Duration::from_secs(pick(&mut self.random, &[2, 2, 3]));
             let session = kept.take().unwrap_or_else(|| Session::new(timeout));
             let node = self.random.random_range(0..self.world.scenario.nodes);
             match Connection::open(&self.world, &self.port, node, &session).await {

@@ -11,6 +11,8 @@ use rand::{Rng, SeedableRng};
 use tokio::time::{Instant, Sleep, sleep};
 use truetime::{Interval, Unavailable};
 
+use crate::sidecar::Sidecar;
+
 /// Every run starts in January 2027.
 const START_UNIX_NANOS: i64 = 1_800_000_000_000_000_000;
 /// How often an interval changes its shape, as it would with each sample of the sidecar.
@@ -42,23 +44,43 @@ pub enum ClockState {
     },
 }
 
+pub enum Source {
+    Sidecar(Rc<Sidecar>),
+    /// Stands in for sources of UTC.
+    Drawn {
+        uncertainty: Duration,
+        seed: u64,
+    },
+}
+
+impl Source {
+    fn interval(&self, now: i64) -> Result<Interval, Unavailable> {
+        match self {
+            Self::Sidecar(sidecar) => sidecar.interval(),
+            Self::Drawn { uncertainty, seed } => {
+                let mut sample = SmallRng::seed_from_u64(seed ^ (now / SAMPLE_NANOS) as u64);
+                // An end that touches the true time leaves a mistake no slack to hide in.
+                let mut reach = || {
+                    sample.random_range(0..=uncertainty.as_nanos() as i64)
+                        * i64::from(sample.random_ratio(2, 3))
+                };
+                Ok(Interval { earliest: now - reach(), latest: now + reach() })
+            }
+        }
+    }
+}
+
 pub struct NodeClock {
     time: TrueTime,
     state: Rc<Cell<ClockState>>,
-    uncertainty: Duration,
-    seed: u64,
+    source: Source,
     readings: Cell<(i64, u32)>,
     alarm: RefCell<Option<Pin<Box<Sleep>>>>,
 }
 
 impl NodeClock {
-    pub fn new(
-        time: TrueTime,
-        state: Rc<Cell<ClockState>>,
-        uncertainty: Duration,
-        seed: u64,
-    ) -> Self {
-        Self { time, state, uncertainty, seed, readings: Cell::default(), alarm: None.into() }
+    pub fn new(time: TrueTime, state: Rc<Cell<ClockState>>, source: Source) -> Self {
+        Self { time, state, source, readings: Cell::default(), alarm: None.into() }
     }
 }
 
@@ -67,22 +89,20 @@ impl truekeeper_node::Clock for NodeClock {
         let now = self.time.unix_nanos();
         self.readings.update(|(at, count)| (now, if at == now { count + 1 } else { 0 }));
         assert!(self.readings.get().1 < MOST_READINGS_AT_ONE_TIME, "a node spins without waiting");
-        let centre = match self.state.get() {
-            ClockState::Right => now,
+        let error = match self.state.get() {
+            ClockState::Right => 0,
             ClockState::Unavailable => return Err(Unavailable::Expired),
-            ClockState::Wrong { millis } => now + millis * 1_000_000,
+            ClockState::Wrong { millis } => millis * 1_000_000,
         };
-        let mut sample = SmallRng::seed_from_u64(self.seed ^ (now / SAMPLE_NANOS) as u64);
-        // An end that touches the true time leaves a mistake no slack to hide in.
-        let mut reach = || {
-            sample.random_range(0..=self.uncertainty.as_nanos() as i64)
-                * i64::from(sample.random_ratio(2, 3))
-        };
-        Ok(Interval { earliest: centre - reach(), latest: centre + reach() })
+        let Interval { earliest, latest } = self.source.interval(now)?;
+        Ok(Interval { earliest: earliest + error, latest: latest + error })
     }
 
     fn faults(&self) -> u64 {
-        0
+        match &self.source {
+            Source::Sidecar(sidecar) => sidecar.faults(),
+            Source::Drawn { .. } => 0,
+        }
     }
 
     fn set_alarm(&self, wait: Duration) {

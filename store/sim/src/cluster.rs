@@ -9,6 +9,7 @@ use truekeeper_core::ShardReport;
 use truekeeper_node::Node;
 
 use crate::Violation;
+use crate::datagrams::Weather;
 use crate::host::Host;
 use crate::violation::ensure;
 use crate::world::World;
@@ -31,6 +32,8 @@ impl Cluster {
     pub fn mend(&mut self) {
         self.world.peer_network.heal();
         self.world.client_network.heal();
+        let longest_delay = self.world.scenario.latency;
+        self.world.datagrams.weather.set(Weather { longest_delay, mishap: 0.0 });
         self.hosts.iter_mut().for_each(Host::mend);
     }
 
@@ -53,14 +56,16 @@ impl Cluster {
         Ok(())
     }
 
-    /// All nodes are caught-up voters, and each shard is led by its preferred node.
+    /// All clocks run, all nodes are caught-up voters, and each shard is led by its preferred node.
     pub fn is_settled(&self) -> bool {
-        self.all_up(|node| {
-            node.replication().status().iter().all(|status| {
-                status.leader == Some(status.group % self.world.scenario.nodes)
-                    && status.replicas.iter().all(|replica| replica.voter && replica.caught_up)
+        !self.hosts.iter().any(Host::is_paused)
+            && self.world.sidecars.iter().all(|sidecar| sidecar.is_settled())
+            && self.all_up(|node| {
+                node.replication().status().iter().all(|status| {
+                    status.leader == Some(status.group % self.world.scenario.nodes)
+                        && status.replicas.iter().all(|replica| replica.voter && replica.caught_up)
+                })
             })
-        })
     }
 
     /// No client waits, and the nodes that are up hold equal shards with no open transaction.
@@ -77,6 +82,10 @@ impl Cluster {
 
     pub fn has_no_sessions(&self) -> bool {
         self.all_up(|node| node.core().shards().all(|shard| shard.sessions == 0))
+    }
+
+    pub fn has_shifted_its_time(&self) -> bool {
+        !self.all_up(|node| node.core().time_offset().is_zero())
     }
 
     fn all_up(&self, holds: impl Fn(&Node) -> bool) -> bool {

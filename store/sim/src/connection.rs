@@ -198,7 +198,7 @@ impl Connection {
     }
 }
 
-async fn read_frame(stream: &mut Stream, input: &mut BytesMut) -> io::Result<BytesMut> {
+pub async fn read_frame(stream: &mut Stream, input: &mut BytesMut) -> io::Result<BytesMut> {
     loop {
         if let Some(frame) = split_frame(input, MAX_FRAME).map_err(io::Error::other)? {
             return Ok(frame);

@@ -7,15 +7,18 @@ use rand::rngs::SmallRng;
 use tokio::time::sleep;
 use truekeeper_raft::NodeIndex;
 
+use crate::Reference;
 use crate::client::CLIENT_ADDRESS;
 use crate::clock::ClockState;
 use crate::cluster::Cluster;
+use crate::datagrams::Weather;
 use crate::scenario::{pick, up_to};
 use crate::world::address;
 
-const FAULTS_PER_STORM: usize = 14;
+const FAULTS_PER_STORM: usize = 10;
 const LONGEST_PAUSE: Duration = Duration::from_secs(4);
-const MOST_CLOCK_ERROR_MILLIS: i64 = 200;
+/// Errors that peers cannot see, that they can, and that the cluster must shift its time for.
+const CLOCK_ERROR_MILLIS: [i64; 4] = [50, 500, 4_000, 3_600_000];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Fault {
@@ -24,9 +27,13 @@ enum Fault {
     CutPower,
     CutAllPower,
     Wipe,
+    DamageDisk,
     Pause,
     SlowDisk,
+    /// Its syncs fail, as they do once no byte is left.
     FailDisk,
+    /// It is nearly full.
+    FillDisk,
     Isolate,
     Partition,
     BlockOneWay,
@@ -35,7 +42,12 @@ enum Fault {
     ResetClients,
     MoveLeaders,
     LoseClock,
+    KillSidecar,
+    SpoilDatagrams,
+    StepTimeOfDay,
     WrongClock,
+    /// All clocks are wrong alike.
+    WrongReference,
 }
 
 /// Leaves the network, disks and clocks mended, and at most a minority of the nodes down.
@@ -43,18 +55,27 @@ pub async fn storm(cluster: &mut Cluster, random: &mut SmallRng) {
     use Fault::*;
     #[rustfmt::skip]
     let mut kinds = vec![
-        Kill, Terminate, CutPower, CutAllPower, Wipe, Pause, SlowDisk, FailDisk, Isolate, Partition,
+        Kill, Terminate, CutPower, CutAllPower, Pause, SlowDisk, FailDisk, Isolate, Partition,
         BlockOneWay, ResetPeers, BlockReplies, ResetClients, MoveLeaders, LoseClock,
     ];
+    let scenario = &cluster.world.scenario;
+    kinds.extend((scenario.nodes > 1).then(|| pick(random, &[Wipe, DamageDisk])));
+    if scenario.reference == Reference::Cluster {
+        kinds.extend([KillSidecar, SpoilDatagrams, StepTimeOfDay]);
+    }
     // A few kinds at a time reach states that a mix of all would cut short.
-    kinds.retain(|&kind| random.random_ratio(2, 5) && (kind != Wipe || cluster.hosts.len() > 1));
-    kinds.extend(if cluster.world.scenario.wrong_clocks { [WrongClock; 2] } else { [Kill, Pause] });
+    kinds.retain(|_| random.random_ratio(2, 5));
+    kinds.extend(scenario.full_disks.then_some(FillDisk));
+    kinds.extend(match scenario.wrong_clocks {
+        true => [WrongClock, pick(random, &[WrongClock, WrongReference])],
+        false => [Kill, Pause],
+    });
     let mut wiped = false;
     for _ in 0..FAULTS_PER_STORM {
         let fault = pick(random, &kinds);
-        if fault == Wipe {
+        if matches!(fault, Wipe | DamageDisk) {
             // A second one could take the data of a majority.
-            kinds.retain(|&kind| kind != Wipe);
+            kinds.retain(|&kind| kind != fault);
             wiped = true;
         }
         inject(fault, cluster, random).await;
@@ -64,7 +85,7 @@ pub async fn storm(cluster: &mut Cluster, random: &mut SmallRng) {
             tracing::info!("mending all");
             cluster.mend();
             cluster.start_all().await;
-            sleep(up_to(random, Duration::from_millis(600))).await;
+            sleep(up_to(random, Duration::from_millis(400))).await;
         }
     }
     cluster.mend();
@@ -94,11 +115,16 @@ async fn inject(fault: Fault, cluster: &mut Cluster, random: &mut SmallRng) {
             }
         }
         Fault::Wipe => host.wipe().await,
+        Fault::DamageDisk => host.damage_disk().await,
         Fault::Pause => host.pause(up_to(random, LONGEST_PAUSE)),
         Fault::SlowDisk => {
             host.disk.set_sync_time(Duration::from_millis(1 << random.random_range(4..12)));
         }
         Fault::FailDisk => host.fail_disk(),
+        Fault::FillDisk => {
+            world.history.borrow_mut().ran_out_of_room = true;
+            host.node().inspect(|node| node.set_full(true));
+        }
         Fault::Isolate => nodes.for_each(|other| peers.partition(&here, &address(other))),
         Fault::Partition => peers.partition(&here, &there),
         Fault::BlockOneWay => peers.set_blocked(&here, &there, true),
@@ -111,9 +137,29 @@ async fn inject(fault: Fault, cluster: &mut Cluster, random: &mut SmallRng) {
             }
         }
         Fault::LoseClock => host.clock.set(ClockState::Unavailable),
-        Fault::WrongClock => {
-            let millis = random.random_range(-MOST_CLOCK_ERROR_MILLIS..=MOST_CLOCK_ERROR_MILLIS);
-            host.clock.set(ClockState::Wrong { millis });
+        Fault::KillSidecar => world.sidecars[usize::from(node)].kill(),
+        Fault::SpoilDatagrams => world.datagrams.weather.set(Weather {
+            longest_delay: Duration::from_millis(1 << random.random_range(2..10)),
+            mishap: random.random_range(0.0..0.6),
+        }),
+        Fault::StepTimeOfDay => {
+            world.sidecars[usize::from(node)].day_error_millis.set(clock_error_millis(random));
+        }
+        Fault::WrongClock => host.clock.set(wrong_clock(random)),
+        Fault::WrongReference => {
+            let wrong = wrong_clock(random);
+            hosts.iter().for_each(|host| host.clock.set(wrong));
         }
     }
+}
+
+fn wrong_clock(random: &mut SmallRng) -> ClockState {
+    ClockState::Wrong { millis: clock_error_millis(random) }
+}
+
+fn clock_error_millis(random: &mut SmallRng) -> i64 {
+    let most = pick(random, &CLOCK_ERROR_MILLIS);
+    let millis = random.random_range(-most..=most);
+    tracing::info!(millis, "the clock is off");
+    millis
 }

@@ -1,7 +1,9 @@
 //! All that the clients sent and heard. The checkers see nothing else.
 
+use std::ops::Range;
 use std::time::Duration;
 
+use truekeeper_wire::native::{Answer, Call};
 use truekeeper_wire::{ErrorCode, Event, Reply, Request};
 
 pub type Outcome = Result<Reply, ErrorCode>;
@@ -12,6 +14,13 @@ pub struct History {
     pub connections: Vec<Connection>,
     /// The connections from this one on read the whole tree after all other sessions had ended.
     pub first_audit: usize,
+    pub lookups: Vec<Lookup>,
+    /// Nodes were out of room at times, and so could refuse any write that makes the tree grow.
+    pub ran_out_of_room: bool,
+    /// When all was well, the clocks included.
+    pub calms: Vec<Range<Moment>>,
+    /// The cluster has added an offset to its time, so zxids no longer give the times in Stats.
+    pub time_shifted: bool,
 }
 
 /// A point in true time.
@@ -19,7 +28,18 @@ pub struct History {
 pub struct Moment {
     /// Orders what happens within one millisecond too.
     pub order: u64,
+    /// By the reference that the nodes follow, or a little before.
     pub unix_millis: i64,
+}
+
+/// A call that reads at a timestamp, with its answer.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Lookup {
+    pub call: Call,
+    pub sent: Moment,
+    pub heard: Moment,
+    pub zxid: i64,
+    pub answer: Result<Answer, ErrorCode>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,12 +70,12 @@ pub enum Message {
 
 impl Connection {
     /// Whether the zxid is a point that the session has reached. The reply to setWatches repeats
-    /// the client's own, and the events that it catches up on have none.
+    /// the client's own, the events that it catches up on have none, and a pong repeats an earlier one.
     pub fn is_stamped(&self, heard: &Heard) -> bool {
         match heard.message {
             Message::Reply(to, _) => !matches!(self.sent[to].1, Request::SetWatches { .. }),
             Message::Event(_) => heard.zxid >= 0,
-            Message::Pong => true,
+            Message::Pong => false,
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, OnceCell};
 use std::future::poll_fn;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::pin::pin;
 use std::rc::Rc;
 use std::task::ready;
@@ -10,26 +10,34 @@ use std::time::Duration;
 
 use bytes::BytesMut;
 use rand::rngs::SmallRng;
+use rand::seq::IteratorRandom;
 use rand::{Rng, SeedableRng};
 use tokio::sync::Notify;
-use tokio::task::{JoinHandle, LocalSet, spawn_local};
+use tokio::task::{JoinHandle, JoinSet, LocalSet, spawn_local};
 use tokio::time::{Instant, sleep, sleep_until};
 use tracing::Instrument;
 use truekeeper_core::{NodeId, Peer, Settings};
-use truekeeper_node::{Error, Node, serve_client};
+use truekeeper_node::{Error, Node, serve_client, serve_sidecar};
 use truekeeper_raft::memory::{MemoryDisk, MemoryPort};
-use truekeeper_raft::{Config, Formed, Network, NodeIndex};
+use truekeeper_raft::{Config, Formed, Network, NodeIndex, Timing};
 use truekeeper_wire::MAX_FRAME;
 
 use crate::Promise;
-use crate::clock::{ClockState, NodeClock};
+use crate::clock::{ClockState, NodeClock, Source};
 use crate::scenario::up_to;
-use crate::world::{World, address};
+use crate::sidecar::Sidecar;
+use crate::world::{World, address, sidecar_address};
+
+pub const CLIENT_SOCKET: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
+/// Shorter than a real node's, which would only add idle time to each run.
+const SETTLE: Duration = Duration::from_millis(500);
 
 pub struct Host {
     pub index: NodeIndex,
     pub disk: MemoryDisk,
     pub clock: Rc<Cell<ClockState>>,
+    /// It may not have been noticed yet.
+    pub is_damaged: Rc<Cell<bool>>,
     world: Rc<World>,
     random: SmallRng,
     running: Option<(Rc<Process>, JoinHandle<()>)>,
@@ -45,8 +53,8 @@ struct Process {
 
 impl Host {
     pub fn new(index: NodeIndex, world: Rc<World>, random: &mut SmallRng) -> Self {
-        let (disk, clock) = Default::default();
-        Self { index, disk, clock, world, random: SmallRng::from_rng(random), running: None }
+        let (disk, clock, is_damaged, running) = Default::default();
+        Self { index, disk, clock, is_damaged, world, random: SmallRng::from_rng(random), running }
     }
 
     /// The node, if it has recovered its shards and is not about to stop.
@@ -66,14 +74,22 @@ impl Host {
         self.running.as_ref().map(|(process, _)| process.as_ref())
     }
 
-    /// Gives it a quick disk and a right clock.
+    pub fn sidecar(&self) -> Option<&Rc<Sidecar>> {
+        self.world.sidecars.get(usize::from(self.index))
+    }
+
+    /// Gives it a quick disk with room, and a right clock.
     pub fn mend(&mut self) {
+        self.node().inspect(|node| node.set_full(false));
         self.disk.set_sync_time(up_to(&mut self.random, self.world.scenario.sync_time));
         self.clock.set(ClockState::Right);
     }
 
-    /// Does nothing if the node is up.
+    /// Starts the processes that are not up.
     pub async fn start(&mut self) {
+        if let Some(sidecar) = self.sidecar().cloned() {
+            sidecar.start(&self.world, &mut self.random);
+        }
         if self.is_up() {
             return;
         }
@@ -86,11 +102,18 @@ impl Host {
             doomed: false.into(),
         });
         let (world, index, own) = (self.world.clone(), self.index, process.clone());
-        let starting = self.start_node();
+        let (starting, is_damaged) = (self.start_node(), self.is_damaged.clone());
         let main = async move {
             let stopped = async { own.serve(starting.await?, &world, index).await }.await;
-            if let (Err(error), false) = (stopped, own.doomed.get()) {
-                world.report(Promise::Survival.broken(format!("node {index} stopped: {error}")));
+            match (stopped, own.doomed.replace(true)) {
+                (Err(Error::Replication(why)), _) if why.calls_for_refill() && is_damaged.get() => {
+                    tracing::info!(%why, "stopped, to be refilled");
+                }
+                (Ok(()), _) => {}
+                (Err(Error::Replication(why)), true) if !why.calls_for_refill() => {}
+                (Err(why), _) => {
+                    world.report(Promise::Survival.broken(format!("node {index} stopped: {why}")));
+                }
             }
         };
         let running = process.clone().run(main).instrument(tracing::error_span!("node", index));
@@ -102,6 +125,7 @@ impl Host {
         let peers = (0..scenario.nodes).map(address).collect();
         let config = Config {
             seed: self.random.random(),
+            timing: Timing { settle: SETTLE, ..Timing::default() },
             retention: scenario.retention.clone(),
             ..Config::new(self.index, peers, scenario.placement.to_bytes())
         };
@@ -109,14 +133,19 @@ impl Host {
             node: NodeId(self.index),
             nodes: scenario.nodes,
             placement: scenario.placement.clone(),
-            max_uncertainty: scenario.uncertainty,
+            max_uncertainty: scenario.reference.max_uncertainty(),
             seed: self.random.random(),
             history_age: scenario.history_age,
             history_bytes: scenario.history_bytes,
             enforce_quota: false,
         };
-        let state = self.clock.clone();
-        let clock = NodeClock::new(world.time, state, scenario.uncertainty, self.random.random());
+        let source = match self.sidecar().cloned() {
+            Some(sidecar) => Source::Sidecar(sidecar),
+            None => {
+                Source::Drawn { uncertainty: settings.max_uncertainty, seed: self.random.random() }
+            }
+        };
+        let clock = NodeClock::new(world.time, self.clock.clone(), source);
         let (port, disk) = (world.peer_network.bind(&address(self.index)), self.disk.clone());
         async move { Node::start(Formed::open(config, port, disk).await?, settings, clock).await }
     }
@@ -132,11 +161,33 @@ impl Host {
     pub async fn cut_power(&mut self) {
         self.kill().await;
         self.disk.crash(self.random.random());
+        self.sidecar().inspect(|sidecar| sidecar.cut_power());
+    }
+
+    /// Flips a bit in one of the files, shortens it or removes it, while the node is down.
+    pub async fn damage_disk(&mut self) {
+        self.cut_power().await;
+        let (mut files, random) = (self.disk.files(), &mut self.random);
+        let Some(name) = files.keys().choose(random).cloned() else { return };
+        let bytes = files.get_mut(&name).expect("it was just chosen");
+        // Most of a segment may be zeros that nothing depends on.
+        let written = bytes.iter().enumerate().filter(|(_, byte)| **byte != 0);
+        let place = written.map(|(place, _)| place).choose(random);
+        match (place, random.random_range(0..3)) {
+            (Some(place), 0) => bytes[place] ^= 1 << random.random_range(0..8),
+            (Some(place), 1) => bytes.truncate(place),
+            _ => _ = files.remove(&name),
+        }
+        tracing::info!(name, place, size = files.get(&name).map(Vec::len), "damaged");
+        self.disk = MemoryDisk::holding(files);
+        self.is_damaged.set(true);
+        self.mend();
     }
 
     pub async fn wipe(&mut self) {
         self.kill().await;
         self.disk = MemoryDisk::default();
+        self.sidecar().inspect(|sidecar| sidecar.wipe());
         self.mend();
     }
 
@@ -177,11 +228,14 @@ impl Process {
 
     async fn serve(&self, node: Rc<Node>, world: &World, index: NodeIndex) -> Result<(), Error> {
         self.node.get_or_init(|| node.clone());
-        let accepting =
-            spawn_local(accept(world.client_network.bind(&address(index)), node.clone()));
+        let mut accepting = JoinSet::new();
+        for (address, is_sidecar) in [(address(index), false), (sidecar_address(index), true)] {
+            let port = world.client_network.bind(&address);
+            accepting.spawn_local(accept(port, node.clone(), is_sidecar));
+        }
         let terminated = async {
             self.terminated.notified().await;
-            accepting.abort();
+            accepting.abort_all();
             node.shut_down().await;
         };
         tokio::select! {
@@ -192,12 +246,15 @@ impl Process {
     }
 }
 
-async fn accept(port: MemoryPort, node: Rc<Node>) {
+async fn accept(port: MemoryPort, node: Rc<Node>, is_sidecar: bool) {
     while let Ok(caller) = port.accept().await {
         let node = node.clone();
-        let peer = Peer { address: SocketAddr::from((Ipv4Addr::LOCALHOST, 0)), subject: None };
         spawn_local(async move {
-            serve_client(&node, caller.await?, peer, BytesMut::new(), MAX_FRAME).await
+            let (stream, peer) = (caller.await?, Peer { address: CLIENT_SOCKET, subject: None });
+            match is_sidecar {
+                true => serve_sidecar(&node, stream, MAX_FRAME).await,
+                false => serve_client(&node, stream, peer, BytesMut::new(), MAX_FRAME).await,
+            }
         });
     }
 }

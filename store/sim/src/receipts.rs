@@ -29,6 +29,12 @@ pub fn attach(write: &Request, folder: &str, serial: u64) -> Request {
     let receipt = format!("{folder}/{serial:010}");
     let mut ops = vec![create(receipt.clone(), 0)];
     ops.extend(creates_ephemeral(write).then(|| create(format!("{receipt}/alive"), EPHEMERAL)));
+    // A receipt that is already there must not fail, and so hide, a second run of its write.
+    for op in &mut ops {
+        if let Request::Create { opcode, .. } = op {
+            *opcode = CreateOp::IfNotExists;
+        }
+    }
     ops.extend_from_slice(operations(write));
     Request::Multi(ops)
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use truekeeper_core::Timestamp;
+use truekeeper_wire::native::Version;
 use truekeeper_wire::{
     CreateOp, Data, ErrorCode, Event, EventType, ListFilter, OpResult, Reply, Request, Stat,
 };
@@ -21,7 +22,7 @@ pub fn is_within(path: &str, top: &str) -> bool {
         .is_some_and(|rest| top == "/" || rest.is_empty() || rest.starts_with('/'))
 }
 
-fn split(path: &str) -> (&str, &str) {
+pub fn split(path: &str) -> (&str, &str) {
     let (parent, name) = path.rsplit_once('/').expect("a path is absolute");
     (if parent.is_empty() { "/" } else { parent }, name)
 }
@@ -38,6 +39,8 @@ pub struct Tree {
     znodes: BTreeMap<String, Znode>,
     /// What has happened, with its zxid, in order.
     pub changes: Vec<(i64, Event)>,
+    /// Each state that a write left a znode in, by zxid and then path.
+    pub versions: Vec<Version>,
     /// The running write's zxid, and what it has replaced.
     zxid: i64,
     undo: Vec<(String, Option<Znode>)>,
@@ -50,7 +53,8 @@ impl Tree {
             (path.to_owned(), Znode { data: Some(Default::default()), stat, sequence: 0 })
         };
         let znodes = [("/", 1), (SYSTEM, 2), ("/zookeeper/config", 0), ("/zookeeper/quota", 0)];
-        Self { znodes: znodes.map(built_in).into(), changes: Vec::new(), zxid: 0, undo: Vec::new() }
+        let (changes, versions, zxid, undo) = Default::default();
+        Self { znodes: znodes.map(built_in).into(), changes, versions, zxid, undo }
     }
 
     pub fn write(&mut self, request: &Request, session: i64, zxid: i64) -> Outcome {
@@ -64,6 +68,7 @@ impl Tree {
                 self.store(&path, before);
             }
         }
+        self.keep_versions();
         let results = match (request, ran) {
             (Request::Multi(_), Ok(())) => {
                 let done =
@@ -79,6 +84,19 @@ impl Tree {
             (_, ran) => return ran.map(|()| replies.remove(0)),
         };
         Ok(Reply::Multi(results))
+    }
+
+    fn keep_versions(&mut self) {
+        let mut existed = BTreeMap::new();
+        existed.extend(self.undo.iter().rev().map(|(path, before)| (path, before.is_some())));
+        for (path, existed) in existed {
+            let znode = self.znodes.get(path);
+            if existed || znode.is_some() {
+                let data = znode.and_then(|znode| Some(znode.data.as_ref()?.to_vec().into()));
+                let stat = znode.map(|znode| znode.stat);
+                self.versions.push(Version { path: path.clone(), zxid: self.zxid, stat, data });
+            }
+        }
     }
 
     fn apply(&mut self, op: &Request, session: i64) -> Outcome {
@@ -138,7 +156,6 @@ impl Tree {
         Ok(Reply::Empty)
     }
 
-    /// Lists are sorted.
     pub fn read(&self, request: &Request, session: i64) -> Outcome {
         Ok(match request {
             Request::Exists { path, .. } => Reply::Stat(self.find(path)?.stat),

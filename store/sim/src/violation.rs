@@ -16,6 +16,8 @@ pub enum Promise {
     /// The part of P7 that needs the clock.
     Freshness,
     Progress,
+    /// What needs the clock holds again once the clocks are right.
+    ClockRecovery,
     /// A node panicked, or stopped for no reason that it was given.
     Survival,
 }
@@ -48,6 +50,7 @@ impl fmt::Display for Violation {
             Promise::SessionEnd | Promise::Lease => "P6",
             Promise::Reads | Promise::Freshness => "P7",
             Promise::Progress => "P8",
+            Promise::ClockRecovery => "P9",
             Promise::Survival => "crash",
         };
         write!(f, "{name}: {}", self.how)

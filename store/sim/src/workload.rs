@@ -14,6 +14,10 @@ use crate::scenario::pick;
 const NAMES: [&[&str]; 3] = [&["/a", "/b", "/c"], &["/x", "/y", "/z"], &["/p", "/q"]];
 const REMEMBERED_SEQUENTIALS: usize = 8;
 
+pub fn path_at(random: &mut SmallRng, depth: usize) -> String {
+    NAMES[..depth].iter().map(|names| pick(random, names)).collect()
+}
+
 pub struct Workload {
     random: SmallRng,
     /// The versions last seen, so that a conditional write often succeeds.
@@ -59,7 +63,7 @@ impl Workload {
             76..84 => Request::Sync { path: "/".into() },
             84..92 => Request::MultiRead(self.several(Self::multi_read_operation)),
             92..94 => Request::GetAllChildrenNumber { path: self.path_or_root() },
-            94..96 => Request::GetEphemerals { prefix: self.path_at(1) },
+            94..96 => Request::GetEphemerals { prefix: path_at(&mut self.random, 1) },
             96..99 => {
                 let filter =
                     pick(&mut self.random, &[ListFilter::Persistent, ListFilter::Ephemeral]);
@@ -103,7 +107,7 @@ impl Workload {
 
     /// Leans to what succeeds, or few multis would commit.
     fn multi_operation(&mut self) -> Request {
-        let path = self.path_at(1);
+        let path = path_at(&mut self.random, 1);
         match self.random.random_range(0..10) {
             0..4 => Request::SetData { path, data: self.data(), version: -1 },
             4 => Request::Check { version: self.version(&path), path },
@@ -146,11 +150,9 @@ impl Workload {
     fn path(&mut self) -> String {
         let sequential = self.sequentials.choose(&mut self.random).cloned();
         let depth = pick(&mut self.random, &[1, 1, 2, 2, 2, 3]);
-        sequential.filter(|_| self.random.random_ratio(1, 8)).unwrap_or_else(|| self.path_at(depth))
-    }
-
-    fn path_at(&mut self, depth: usize) -> String {
-        NAMES[..depth].iter().map(|names| pick(&mut self.random, names)).collect()
+        sequential
+            .filter(|_| self.random.random_ratio(1, 8))
+            .unwrap_or_else(|| path_at(&mut self.random, depth))
     }
 
     fn version(&mut self, path: &str) -> i32 {

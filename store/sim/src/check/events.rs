@@ -32,7 +32,9 @@ struct Watcher<'a> {
 
 impl<'a> Watcher<'a> {
     fn follow(&mut self, connection: &Connection) -> Result<(), Violation> {
-        let mut rest = &connection.heard[..];
+        let heard =
+            Vec::from_iter(connection.heard.iter().filter(|it| it.message != Message::Pong));
+        let mut rest = &heard[..];
         if self.watches.iter().next().is_some() {
             rest = self.catch_up(rest)?;
         }
@@ -69,7 +71,7 @@ impl<'a> Watcher<'a> {
     ///
     /// As in ZooKeeper, a lasting watch misses what happened in between, and so does a watch for a
     /// znode that came and went.
-    fn catch_up<'h>(&mut self, heard: &'h [Heard]) -> Result<&'h [Heard], Violation> {
+    fn catch_up<'h>(&mut self, heard: &'h [&'h Heard]) -> Result<&'h [&'h Heard], Violation> {
         let reply = heard.iter().position(|heard| matches!(heard.message, Message::Reply(..)));
         let (before, after) = heard.split_at(reply.map_or(heard.len(), |reply| reply + 1));
         let (carried, since) = (self.watches.clone(), self.between(self.told, i64::MAX));

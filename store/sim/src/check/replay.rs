@@ -1,6 +1,6 @@
 //! P2 and P7: the plain tree, given the writes in zxid order, gives every reply that was heard.
 
-use truekeeper_wire::{Event, OpResult, Reply, Request};
+use truekeeper_wire::{OpResult, Reply, Request, Stat};
 
 use super::Timeline;
 use super::timeline::Exchange;
@@ -15,8 +15,8 @@ enum Step<'a> {
     Read(&'a Exchange<'a>),
 }
 
-/// Returns the tree's changes, each with its zxid.
-pub fn check(timeline: &Timeline) -> Result<Vec<(i64, Event)>, Violation> {
+/// Returns the tree, with its past.
+pub fn check(timeline: &Timeline) -> Result<Tree, Violation> {
     let requests = timeline.placed().filter(|(_, exchange)| {
         *exchange.request != Request::CloseSession && !exchange.met_an_ended_session()
     });
@@ -30,6 +30,18 @@ pub fn check(timeline: &Timeline) -> Result<Vec<(i64, Event)>, Violation> {
     let mut steps = Vec::from_iter(requests.chain(ends));
     steps.sort_by_key(|(zxid, step)| (*zxid, matches!(step, Step::Read(_))));
 
+    let compare = |exchange: &Exchange, due: Outcome, promise: Promise| {
+        let tidy = |mut outcome: Outcome| {
+            outcome.iter_mut().for_each(|reply| tidy(reply, timeline.history.time_shifted));
+            outcome
+        };
+        match (exchange.outcome.cloned().map(tidy), tidy(due)) {
+            (Some(heard), due) if heard != due => {
+                Err(promise.broken(format!("{exchange}\n    gave {heard:?}\n    not  {due:?}")))
+            }
+            _ => Ok(()),
+        }
+    };
     let (mut tree, mut last_write) = (Tree::new(), 0);
     for (zxid, step) in steps {
         if !matches!(step, Step::Read(_)) {
@@ -38,37 +50,44 @@ pub fn check(timeline: &Timeline) -> Result<Vec<(i64, Event)>, Violation> {
         }
         match step {
             Step::End { session } => _ = tree.write(&Request::CloseSession, session, zxid),
+            Step::Write(write) if timeline.history.ran_out_of_room && write.found_no_room() => {}
             Step::Write(write) => {
                 let changes = tree.changes.len();
                 let due = tree.write(write.request, write.session, zxid);
                 let is_possible = write.outcome.is_some() || tree.changes.len() > changes;
                 ensure!(is_possible, OneOrder, "{write} took effect, but must give {due:?}");
-                compare(write, &due, Promise::OneOrder)?;
+                compare(write, due, Promise::OneOrder)?;
             }
             Step::Read(read) => {
-                compare(read, &tree.read(read.request, read.session), Promise::Reads)?;
+                compare(read, tree.read(read.request, read.session), Promise::Reads)?;
             }
         }
     }
-    Ok(tree.changes)
+    Ok(tree)
 }
 
-fn compare(exchange: &Exchange, due: &Outcome, promise: Promise) -> Result<(), Violation> {
-    let Some(mut heard) = exchange.outcome.cloned() else { return Ok(()) };
-    heard.iter_mut().for_each(sort_lists);
-    if heard == *due {
-        return Ok(());
+pub fn forget_times(stat: &mut Stat) {
+    (stat.ctime, stat.mtime) = (0, 0);
+}
+
+/// Takes out what may differ from the plain tree: the order of lists, and times after a shift.
+fn tidy(reply: &mut Reply, time_shifted: bool) {
+    if let Reply::Children(names) | Reply::ChildrenStat(names, _) = reply {
+        names.sort();
     }
-    Err(promise.broken(format!("{exchange}\n    gave {heard:?}\n    not  {due:?}")))
-}
-
-fn sort_lists(reply: &mut Reply) {
     match reply {
-        Reply::Children(names) | Reply::ChildrenStat(names, _) => names.sort(),
+        Reply::Stat(stat)
+        | Reply::PathStat(_, stat)
+        | Reply::Data(_, stat)
+        | Reply::ChildrenStat(_, stat)
+            if time_shifted =>
+        {
+            forget_times(stat);
+        }
         Reply::Multi(results) => {
             for result in results {
                 if let OpResult::Done { reply, .. } = result {
-                    sort_lists(reply);
+                    tidy(reply, time_shifted);
                 }
             }
         }

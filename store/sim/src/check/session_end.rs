@@ -10,8 +10,8 @@ use crate::Violation;
 use crate::receipts::creates_ephemeral;
 use crate::violation::ensure;
 
-/// The delay on a client's link, and the rounding of two times.
-const SLACK_MILLIS: i64 = 3;
+/// The delay on a client's link, the rounding of two times, and the drift of the cluster's clock.
+const SLACK_MILLIS: i64 = 5;
 
 pub fn check_ephemerals(timeline: &Timeline) -> Result<(), Violation> {
     for (zxid, write) in timeline.placed().filter(|(_, write)| write.took_effect()) {

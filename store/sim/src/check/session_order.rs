@@ -21,8 +21,13 @@ pub fn check(timeline: &Timeline) -> Result<(), Violation> {
             ensure!(follows, SessionOrder, "{exchange} follows one with the zxid {before}");
         }
     }
+    if timeline.history.ran_out_of_room { Ok(()) } else { check_gaps(timeline) }
+}
+
+/// Of the writes that were in flight when a connection broke, only the first ones take effect.
+fn check_gaps(timeline: &Timeline) -> Result<(), Violation> {
     for exchanges in timeline.exchanges.chunk_by(|one, next| one.connection == next.connection) {
-        // A receipt alone cannot fail, so without an effect it never ran.
+        // Given room, a receipt alone cannot fail, so without an effect it never ran.
         let mut from_gap = exchanges.iter().skip_while(|exchange| {
             let is_bare = operations(exchange.request).len() == 1;
             !is_bare || receipt_of(exchange.request).is_none() || exchange.took_effect()

@@ -41,6 +41,12 @@ impl Exchange<'_> {
         }
     }
 
+    /// Only writes with a receipt meet a full node, and the receipt is what it refuses.
+    pub fn found_no_room(&self) -> bool {
+        matches!(self.outcome, Some(Ok(Reply::Multi(results)))
+            if results[0] == OpResult::Failed(ErrorCode::QuotaExceeded))
+    }
+
     pub fn met_an_ended_session(&self) -> bool {
         self.outcome == Some(&Err(ErrorCode::SessionExpired))
     }
