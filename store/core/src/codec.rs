@@ -1,5 +1,7 @@
 //! CBOR, the form of all that goes to a peer or to disk. Fields can be added to it.
 
+use std::rc::Rc;
+
 use bytes::Bytes;
 use minicbor::encode::{self, Write};
 use minicbor::{Decode, Decoder, Encode, Encoder, decode};
@@ -40,9 +42,19 @@ pub(crate) fn sequence<'b, T: Decode<'b, ()>>(
     })
 }
 
-/// A byte string. Decoding copies it, so that it never pins the buffer that it came in.
+/// A byte string in one allocation of its own, so that it never pins the buffer that it came in.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Blob(pub Bytes);
+pub(crate) struct Blob(pub Rc<[u8]>);
+
+impl Blob {
+    pub fn new(bytes: impl AsRef<[u8]>) -> Self {
+        Self(bytes.as_ref().into())
+    }
+
+    pub fn to_bytes(&self) -> Bytes {
+        Bytes::copy_from_slice(&self.0)
+    }
+}
 
 impl<C> Encode<C> for Blob {
     fn encode<W: Write>(
@@ -56,6 +68,6 @@ impl<C> Encode<C> for Blob {
 
 impl<C> Decode<'_, C> for Blob {
     fn decode(input: &mut Decoder, _: &mut C) -> Result<Self, decode::Error> {
-        Ok(Self(Bytes::copy_from_slice(input.bytes()?)))
+        input.bytes().map(Self::new)
     }
 }

@@ -1,7 +1,6 @@
 //! `/keeper`, where ClickHouse learns which of Keeper's extensions a server has. It answers reads,
 //! takes no writes and is not listed under `/`.
 
-use bytes::Bytes;
 use truekeeper_wire::Acl;
 
 use crate::access::AclList;
@@ -29,7 +28,6 @@ pub(crate) fn znode(path: &str) -> Option<Znode> {
         "/feature_flags" => (FEATURE_FLAGS, 0),
         _ => return None,
     };
-    let (data, acl) =
-        (Some(Blob(Bytes::from_static(data))), AclList::new(vec![Acl::anyone(Acl::READ)]));
+    let (data, acl) = (Some(Blob::new(data)), AclList::new(vec![Acl::anyone(Acl::READ)]));
     Some(Znode { data, acl, children, creations: children, ..Znode::default() })
 }

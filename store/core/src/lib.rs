@@ -271,11 +271,12 @@ impl Core {
         for change in effects.changes.drain(..) {
             self.gateway.notice(&change, &replica.shard.tree, &self.placement);
         }
-        replica.shard.tree.trim(Timestamp::ZERO, self.history_bytes);
         for (number, answer) in effects.answers.drain(..) {
             self.router.answer(id, number, answer);
         }
         self.with_gateway(now, Gateway::land);
+        // Only now, since the reads that a write overtook need the versions that it replaced.
+        self.replicas[id].shard.tree.trim(Timestamp::ZERO, self.history_bytes);
         for (session, epoch) in self.effects.sessions.drain(..) {
             self.gateway.session_changed(session, epoch);
             self.replicas[id].leading.iter_mut().for_each(|leader| leader.expiry.forget(session));

@@ -5,7 +5,8 @@ use truekeeper_wire::{CreateOp, ErrorCode, Request};
 use crate::access::{AclList, Caller, Identities};
 use crate::codec::Blob;
 use crate::shard::{
-    Action, Clear, Create, Delete, Fence, SessionAction, SetData, Side, Step, Target, When, Work,
+    Action, Clear, Create, Delete, Fence, Key, SessionAction, SetData, Side, Step, Target, When,
+    Work,
 };
 use crate::tree::Lifetime;
 use crate::{Placement, ShardId, Timestamp, keeper, path};
@@ -25,13 +26,15 @@ pub(crate) struct Plan {
     pub parts: Vec<(ShardId, Vec<Step>)>,
     /// Roughly how many bytes its steps have that the request did not.
     pub growth: usize,
+    pub read_before: Vec<Key>,
     last_turn: u16,
 }
 
 impl Plan {
     pub fn work(&self, steps: Vec<Step>) -> Work {
         let Self { fence, floor, last_turn, .. } = *self;
-        Work { fence, floor, caller: self.caller.clone(), steps, last_turn }
+        let (caller, read_before) = (self.caller.clone(), self.read_before.clone());
+        Work { fence, floor, caller, steps, last_turn, read_before }
     }
 
     pub fn shards(&self) -> impl Iterator<Item = ShardId> {
@@ -60,7 +63,15 @@ impl Plan {
     }
 
     fn new(fence: Option<Fence>, caller: Caller) -> Self {
-        Self { fence, floor: Timestamp::ZERO, caller, parts: Vec::new(), growth: 0, last_turn: 0 }
+        Self {
+            fence,
+            floor: Timestamp::ZERO,
+            caller,
+            parts: Vec::new(),
+            growth: 0,
+            read_before: Vec::new(),
+            last_turn: 0,
+        }
     }
 
     fn add(&mut self, shard: ShardId, op: u32, action: Action) {
@@ -153,7 +164,7 @@ impl<'a> Planner<'a> {
                 require(has_parent(&path))?;
                 let (acl, sequential) = (self.resolve(acl)?, matches!(flags, 2 | 3 | 6));
                 let (shard, child_shard) = sides(self.placement, &path);
-                let (data, if_absent) = (data.map(Blob), opcode == CreateOp::IfNotExists);
+                let (data, if_absent) = (data.map(Blob::new), opcode == CreateOp::IfNotExists);
                 let mut create = Create {
                     path,
                     side: Side::Both,
@@ -200,7 +211,7 @@ impl<'a> Planner<'a> {
             }
             Request::SetData { path, data, version } => {
                 let (shard, target) = self.target(path, version)?;
-                let set = SetData { target, data: data.map(Blob), over_quota: false };
+                let set = SetData { target, data: data.map(Blob::new), over_quota: false };
                 self.plan.add(shard, op, Action::SetData(set));
             }
             Request::SetAcl { path, acl, version } => {

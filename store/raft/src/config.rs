@@ -107,6 +107,6 @@ pub struct Retention {
 
 impl Default for Retention {
     fn default() -> Self {
-        Self { segment_bytes: 16 << 20, snapshot_after_bytes: 48 << 20, cache_bytes: 32 << 20 }
+        Self { segment_bytes: 16 << 20, snapshot_after_bytes: 48 << 20, cache_bytes: 8 << 20 }
     }
 }

@@ -90,7 +90,7 @@ impl Clone for Caller {
 
 impl Caller {
     pub fn new(identities: &[(&str, String)]) -> Self {
-        Self { identities: Blob(codec::encoded(&identities)), granted: RefCell::default() }
+        Self { identities: Blob::new(codec::encoded(&identities)), granted: RefCell::default() }
     }
 
     pub fn bytes(&self) -> usize {

@@ -1,7 +1,8 @@
 //! One client's requests, on their way from `waiting` through `staged` and `in_flight` to `output`.
 //!
 //! Invariants:
-//! - Requests start in order. Only a write starts while others are in flight (P4).
+//! - Requests start in order. Only a write starts while others are in flight, and it may take
+//!   the reads before it along (P4).
 //! - `floor` is the newest timestamp of any reply or event so far. A request starts from it.
 
 use std::collections::VecDeque;
@@ -64,8 +65,10 @@ pub(super) struct Flight {
     /// The shard on which further writes may follow at once.
     pub lane: Option<ShardId>,
     pub floor: Timestamp,
-    /// What the plan added to the request's size.
+    /// What the plan added to the request's size, and the answers that the overtaken reads expect.
     pub growth: usize,
+    /// The reads that came before it, and are answered when it lands.
+    pub overtaken: Vec<(Ticket, Request)>,
 }
 
 pub(super) struct Session {

@@ -57,9 +57,7 @@ impl Pace {
 impl Connection {
     /// The write must be clear to leave.
     pub(super) fn send_with_followers(&mut self, first: Member, shared: &Shared, cx: &mut Context) {
-        // Limits on growth are judged write by write.
-        let unlimited = shared.quotas.is_none() && !shared.full;
-        let tries = self.pace.take_try() && self.in_flight.is_empty() && unlimited;
+        let tries = self.pace.take_try() && self.in_flight.is_empty() && !shared.limits_growth();
         let followers = if tries { self.count_followers(&first, shared, cx) } else { 0 };
         if followers == 0 {
             return self.send(first.plan, first.ticket, Purpose::Write(first.shape), cx);
@@ -79,11 +77,8 @@ impl Connection {
         let mut shards: BTreeSet<_> = first.plan.shards().collect();
         let (mut lane, mut rounds) = (first.plan.lane(), shards.len());
         let (mut bytes, mut followers) = (first.ticket.bytes + first.plan.growth, 0);
-        while followers + 1 < MAX_WRITES
-            && let Some((_, task)) = self.waiting.get_mut(followers)
-        {
-            let task = mem::replace(task, Task::UnknownOpcode);
-            self.waiting[followers].1 = self.plan(task, shared, cx);
+        while followers + 1 < MAX_WRITES && followers < self.waiting.len() {
+            self.plan_ahead(followers, shared, cx);
             let (ticket, Task::Write(plan, _)) = &self.waiting[followers] else { break };
             let joined = self.session.as_ref().map_or(&[][..], |session| &session.joined);
             bytes += ticket.bytes + plan.growth;

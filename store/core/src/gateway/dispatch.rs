@@ -1,5 +1,7 @@
 //! Starts a connection's next request: as a write, a read, a call or an answer on the spot.
 
+use std::mem;
+
 use truekeeper_wire::native::Call;
 use truekeeper_wire::{ErrorCode, Reply, Request, encode_event, encode_reply, encode_sasl_failure};
 
@@ -7,7 +9,7 @@ use super::connection::{Connection, Flight, Purpose, Task, Ticket};
 use super::convoy::Member;
 use super::output::CommitWait;
 use super::reads::{self, Reading, Stop};
-use super::view::View;
+use super::view::{Pick, View};
 use super::writes::Shape;
 use super::{Context, Shared, quotas};
 use crate::plan::{Plan, Planner};
@@ -38,6 +40,9 @@ impl Connection {
                 }
                 self.send_with_followers(Member { ticket, plan, shape }, shared, cx);
             }
+            Task::New(request) if !self.in_flight.is_empty() => {
+                return self.overtake(ticket, request, shared, cx).map(Task::New);
+            }
             task if !self.in_flight.is_empty() => return Some(task),
             Task::Greet(request) => self.greet(*request, ticket, shared, cx),
             Task::New(request) => return self.serve(ticket, request, shared, cx),
@@ -59,8 +64,14 @@ impl Connection {
         None
     }
 
+    /// Nothing that changes the connection's identities may wait before this task.
+    pub(super) fn plan_ahead(&mut self, place: usize, shared: &Shared, cx: &Context) {
+        let task = mem::replace(&mut self.waiting[place].1, Task::UnknownOpcode);
+        self.waiting[place].1 = self.plan(task, shared, cx);
+    }
+
     /// Picks out the writes, and the requests that are refused whatever the tree holds.
-    pub(super) fn plan(&self, task: Task, shared: &Shared, cx: &Context) -> Task {
+    fn plan(&self, task: Task, shared: &Shared, cx: &Context) -> Task {
         let needs_auth = match &task {
             Task::New(Request::Auth { .. } | Request::Sasl { .. } | Request::CloseSession) => false,
             Task::Call(call, _) => !matches!(**call, Call::Begin(_)),
@@ -179,6 +190,18 @@ impl Connection {
         shared: &mut Shared,
         cx: &mut Context,
     ) -> Option<Task> {
+        self.read_as(ticket, request, (floor, Pick::Past), scope, shared, cx)
+    }
+
+    pub(super) fn read_as(
+        &mut self,
+        ticket: Ticket,
+        request: Request,
+        (floor, plain): (Timestamp, Pick),
+        scope: Vec<ShardId>,
+        shared: &mut Shared,
+        cx: &mut Context,
+    ) -> Option<Task> {
         let mut reading = Reading {
             view: View {
                 placement: cx.placement,
@@ -193,6 +216,7 @@ impl Connection {
             watchers: &mut shared.watchers,
             missed: Vec::new(),
             walks: 0,
+            plain,
         };
         let ran = reading.run(&request, &scope);
         let Reading { view: View { floor, mut at, .. }, missed, walks, .. } = reading;

@@ -5,7 +5,6 @@
 use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
-use bytes::Bytes;
 use rand::Rng;
 use rand::seq::IteratorRandom;
 use truekeeper_wire::{ConnectRequest, ConnectResponse, ErrorCode};
@@ -54,7 +53,7 @@ impl Connection {
             let led = cx.placement.shards().filter(|&shard| cx.replicas[shard].leader.is_some());
             let shards = vec![led.choose(&mut shared.rng).unwrap_or_default()];
             let password: [u8; 16] = shared.rng.random();
-            let stored = Blob(Bytes::copy_from_slice(&password));
+            let stored = Blob::new(password);
             let home =
                 Home { timeout_millis, password: stored, shards: shards.clone(), expired: false };
             (Plan::for_session(None, &shards, SessionAction::Open(home)), password, 0, shards)

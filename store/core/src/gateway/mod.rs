@@ -9,6 +9,7 @@ mod handshake;
 mod laggards;
 mod lease;
 mod output;
+mod overtaking;
 mod past;
 mod quotas;
 mod reads;
@@ -136,6 +137,11 @@ impl Shared {
         if self.oldest_waits[shard].0 <= cx.replicas[shard].safe_time() {
             self.oldest_waits[shard] = (timestamp, cx.now.instant);
         }
+    }
+
+    /// Whether each write must be judged by the size of the tree, when it is next to leave.
+    fn limits_growth(&self) -> bool {
+        self.quotas.is_some() || self.full
     }
 
     fn report(&mut self, connection: &mut Connection, now: &Now) {

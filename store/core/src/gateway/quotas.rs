@@ -137,7 +137,7 @@ fn length(data: &Option<Blob>) -> i64 {
     data.as_ref().map_or(0, |data| data.0.len() as i64)
 }
 
-fn stored_bytes(path: &str, placement: &Placement, replicas: &[Replica]) -> i64 {
+pub(super) fn stored_bytes(path: &str, placement: &Placement, replicas: &[Replica]) -> i64 {
     let tree = &replicas[placement.shard_of(path)].shard.tree;
     tree.find(path).map_or(0, |slot| data_bytes(tree, slot))
 }

@@ -91,6 +91,8 @@ pub(super) struct Reading<'a> {
     pub missed: Vec<Event>,
     /// How many subtrees it has gone through.
     pub walks: usize,
+    /// The version that a read of one znode shows, if it sets no watch.
+    pub plain: Pick,
 }
 
 /// A znode of the tree, or one of `/keeper`.
@@ -163,7 +165,7 @@ impl<'a> Reading<'a> {
             | Request::GetData { watch: true, .. }
             | Request::GetChildren { watch: true, .. }
             | Request::FilteredList { watch: true, .. } => self.read(request, Pick::Newest)?,
-            _ => self.read(request, Pick::Past)?,
+            _ => self.read(request, self.plain)?,
         })
     }
 
@@ -236,7 +238,7 @@ impl<'a> Reading<'a> {
         let mut znode = Cow::Borrowed(found.znode);
         if let Some(top) = quotas::counted_by(path).filter(|_| counts) {
             let (count, bytes) = self.measure(top)?;
-            znode.to_mut().data = Some(Blob(format!("count={count},bytes={bytes}").into()));
+            znode.to_mut().data = Some(Blob::new(format!("count={count},bytes={bytes}")));
         }
         Ok(Some(Opened { znode, found: Some(found) }))
     }

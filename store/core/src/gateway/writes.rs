@@ -73,7 +73,7 @@ fn reply_to(opcode: i32, value: Option<Value>) -> Reply {
             Reply::PathStat(path, stat)
         }
         Some(Value::Created(path, _)) => Reply::Path(path),
-        Some(Value::Read(data, stat)) => Reply::Data(data, stat),
+        Some(Value::Read(data, stat)) => Reply::Data(data.map(|data| data.to_bytes()), stat),
         Some(Value::Changed(stat)) => Reply::Stat(stat),
         None => Reply::Empty,
     }
@@ -127,13 +127,15 @@ impl Connection {
             plan.lane().filter(|_| plan.fence.is_some() && matches!(purpose, Purpose::Write(_)));
         let growth = plan.growth + plan.caller.bytes();
         self.growth += growth;
-        self.in_flight.push_back(Flight { ticket, purpose, lane, floor: self.floor, growth });
+        let (floor, overtaken) = (self.floor, Vec::new());
+        self.in_flight.push_back(Flight { ticket, purpose, lane, floor, growth, overtaken });
         cx.router.write(self.id, plan);
     }
 
     /// Takes the outcome of the oldest write in flight.
-    pub(super) fn land(&mut self, outcome: Outcome, shared: &mut Shared, cx: &Context) {
-        let Some(Flight { ticket, purpose, growth, .. }) = self.in_flight.pop_front() else {
+    pub(super) fn land(&mut self, outcome: Outcome, shared: &mut Shared, cx: &mut Context) {
+        let Some(Flight { ticket, purpose, growth, overtaken, .. }) = self.in_flight.pop_front()
+        else {
             return;
         };
         self.growth -= growth;
@@ -163,6 +165,7 @@ impl Connection {
                 Shape::Single(opcode::CLOSE_SESSION)
             }
         };
+        self.answer_overtaken(overtaken, at, shared, cx);
         self.answer_write(ticket, at, shape.reply(result), cx);
     }
 

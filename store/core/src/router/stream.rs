@@ -15,6 +15,7 @@ use crate::shard::{Batch, Command, Place};
 use crate::{Now, Timestamp};
 
 const BATCH_BYTES: usize = 512 << 10;
+const KEPT_BYTES: usize = 64 << 10;
 const FIRST_RESEND: Duration = Duration::from_millis(200);
 const LAST_RESEND: Duration = Duration::from_secs(2);
 
@@ -100,7 +101,9 @@ impl<W> Stream<W> {
         if !self.open.is_empty() {
             let next = self.next_number();
             let first = mem::replace(&mut self.open_from, next);
-            self.unapplied.push_back((first, Blob(mem::take(&mut self.open).into())));
+            self.unapplied.push_back((first, Blob::new(&self.open)));
+            self.open.clear();
+            self.open.shrink_to(KEPT_BYTES);
         }
     }
 

@@ -2,6 +2,7 @@
 
 use minicbor::{Decode, Encode};
 
+use super::Key;
 use crate::access::{AclList, Caller};
 use crate::clock::Shift;
 use crate::codec::Blob;
@@ -141,6 +142,9 @@ pub(crate) struct Work {
     /// That of the convoy's last write, on whichever shard.
     #[n(4)]
     pub last_turn: u16,
+    /// Paths that the session reads just before this write, which waits for their locks too.
+    #[n(5)]
+    pub read_before: Vec<Key>,
 }
 
 #[derive(Clone, Debug, Encode, Decode)]

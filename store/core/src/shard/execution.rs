@@ -216,7 +216,7 @@ impl Execution<'_> {
 
     fn read(&mut self, target: &Target) -> Ran {
         let (_, znode) = self.open(&target.path, Acl::READ)?;
-        Ok(Some(Value::Read(znode.data(), znode.stat())))
+        Ok(Some(Value::Read(znode.data.clone(), znode.stat())))
     }
 
     fn check_absent(&mut self, target: &Target) -> Ran {

@@ -1,9 +1,10 @@
 //! What applying an entry tells the rest of the node.
 
-use truekeeper_wire::{Data, ErrorCode, EventType, Stat};
+use truekeeper_wire::{ErrorCode, EventType, Stat};
 
 use super::Verdict;
 use crate::access::AclList;
+use crate::codec::Blob;
 use crate::tree::Slot;
 use crate::{SessionId, Timestamp};
 
@@ -22,7 +23,7 @@ pub(crate) struct Outcome {
 pub(crate) enum Value {
     Created(String, Stat),
     Changed(Stat),
-    Read(Data, Stat),
+    Read(Option<Blob>, Stat),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -142,7 +142,12 @@ impl Shard {
         Ok(Answer::Ran(outcome))
     }
 
-    pub(super) fn finish(&mut self, transaction: TransactionId, verdict: Verdict, effects: &mut Effects) {
+    pub(super) fn finish(
+        &mut self,
+        transaction: TransactionId,
+        verdict: Verdict,
+        effects: &mut Effects,
+    ) {
         let Some(prepared) = self.prepared.remove(&transaction) else { return };
         self.locks.release(&prepared.keys);
         self.unlocked = true;
@@ -186,7 +191,7 @@ impl Shard {
             at,
             op: 0,
             cleared: Vec::new(),
-            keys: needs_keys.then(Vec::new),
+            keys: needs_keys.then(|| work.read_before.clone()),
             session_update: None,
         };
         let result = execution.run();

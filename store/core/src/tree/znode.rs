@@ -101,7 +101,7 @@ impl Znode {
     }
 
     pub fn data(&self) -> Data {
-        self.data.as_ref().map(|blob| blob.0.clone())
+        self.data.as_ref().map(Blob::to_bytes)
     }
 
     pub fn bytes(&self) -> &[u8] {
