@@ -164,6 +164,14 @@ mod tests {
         assert!(interval(&votes, truetime::nanos(MAX_AGE)).is_err());
     }
 
+    /// ptp4l learns the new offset of TAI only from the grandmaster's next announcement.
+    #[test]
+    fn a_source_that_has_not_yet_applied_the_leap_stays_wide_after_midnight() {
+        let (mut votes, now) = (votes(1), NEW_YEAR + 3 * SECOND);
+        votes.record(0, sample(now, 0, 0, true));
+        assert!(interval(&votes, now).unwrap().earliest <= now - SECOND);
+    }
+
     #[test]
     fn an_announced_leap_widens_every_page_that_reaches_midnight_until_a_later_sample() {
         let mut votes = votes(1);
