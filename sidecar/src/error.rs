@@ -8,15 +8,17 @@ pub enum Error {
     #[error("cannot use {flag} {value}: {cause}")]
     Flag { flag: &'static str, value: String, cause: io::Error },
     #[error(
-        "name a time source: --ntp, --chrony or --ptp, or for the cluster's own clock \
+        "name a time source: --ntp, --chrony, --ptp or --phc, or for the cluster's own clock \
          --clock-peers, --clock-listen and --clock-key-file"
     )]
     NoSource,
     #[error(
-        "--clock-peers must list 1, 3 or 5 clocks, and --index must be below their number; \
+        "--clock-peers must list 1 to 5 clocks, and --index must be below their number; \
          it lists {clocks}, and --index is {index}"
     )]
     Peers { index: usize, clocks: usize },
+    #[error(transparent)]
+    Resize(#[from] crate::cluster::ResizeError),
     #[error("{0} is named twice; each source has one vote")]
     Repeated(String),
     #[error("--extra-uncertainty {extra:?} must be below --max-uncertainty {max:?}")]

@@ -8,6 +8,7 @@ mod cluster;
 mod endpoint;
 mod error;
 mod exchange;
+mod handover;
 mod host;
 mod http;
 mod options;
@@ -70,7 +71,8 @@ async fn serve(options: Options) -> Result<(), Error> {
         let driver = cluster::Driver::new(&options, publisher)?;
         spawn("clock", move || driver.run());
     } else {
-        spawn("clock", move || utc::run(probes, publisher));
+        let handover = handover::Handover::begin(&options)?;
+        spawn("clock", move || utc::run(probes, handover, publisher));
     }
     tracing::info!(http = %options.http_listen, %reference, "sidecar {} runs", options.index);
 

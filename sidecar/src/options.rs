@@ -14,6 +14,7 @@ const NTP_PORT: u16 = 123;
 const CHRONY_PORT: u16 = 323;
 
 #[derive(Clone, Debug, clap::Args)]
+#[command(group(clap::ArgGroup::new("phc_bound").multiple(true).requires("phc")))]
 pub struct Options {
     /// This node's place in --clock-peers, counted from 0
     #[arg(long, value_name = "I")]
@@ -42,7 +43,8 @@ pub struct Options {
     /// The admin credential. It is checked at start; no call asks for it yet
     #[arg(long, value_name = "FILE")]
     pub(crate) admin_token_file: Option<PathBuf>,
-    /// Every sidecar's clock, this one included, in the same order on all
+    /// Every sidecar's clock, this one included, in the same order on all. It may gain or lose
+    /// its last entry across a restart
     #[arg(long, value_name = "HOST:PORT,...", value_delimiter = ',')]
     #[arg(value_parser = |text: &str| Endpoint::parse(text, None))]
     pub(crate) clock_peers: Vec<Endpoint>,
@@ -71,6 +73,15 @@ pub struct Options {
     /// The hardware clock that ptp4l steers, such as /dev/ptp0; not for software timestamps
     #[arg(long, value_name = "PATH", requires = "ptp")]
     pub(crate) ptp_device: Option<PathBuf>,
+    /// Take UTC from a PTP hardware clock that needs no ptp4l, such as that of ptp_kvm
+    #[arg(long, value_name = "PATH", requires = "phc_bound")]
+    pub(crate) phc: Option<PathBuf>,
+    /// The most that this hardware clock differs from UTC
+    #[arg(long, value_name = "D", value_parser = parse_uncertainty, group = "phc_bound")]
+    pub(crate) phc_error: Option<Duration>,
+    /// A file in which its driver gives its error in nanoseconds, such as phc_error_bound
+    #[arg(long, value_name = "FILE", group = "phc_bound")]
+    pub(crate) phc_error_file: Option<PathBuf>,
     /// Widen each end of the interval by this much
     #[arg(long, value_name = "D", default_value = "0s", value_parser = parse_uncertainty)]
     pub(crate) extra_uncertainty: Duration,

@@ -14,10 +14,18 @@ const PATIENCE: Duration = Duration::from_millis(350);
 const LOOKUP_INTERVAL: Duration = Duration::from_secs(1);
 const MAX_RESOLVED: usize = 4;
 
+#[derive(Default)]
+struct Lookup {
+    found: Vec<SocketAddr>,
+    error: Option<String>,
+}
+
+/// By default it has no name, as a clock that is off the list but still in the set.
+#[derive(Default)]
 pub struct Addresses {
-    pub name: Endpoint,
-    resolved: Arc<Mutex<Result<Vec<SocketAddr>, String>>>,
-    resolver: thread::Thread,
+    pub name: Option<Endpoint>,
+    resolved: Arc<Mutex<Lookup>>,
+    resolver: Option<thread::Thread>,
     /// Anyone can send a recorded request again, so its sender is only a candidate.
     asked_from: Option<SocketAddr>,
     replied: Option<(SocketAddr, RawInstant)>,
@@ -26,17 +34,18 @@ pub struct Addresses {
 impl Addresses {
     /// Each name has a thread, so that a slow look-up delays neither the clock nor another name.
     pub fn new(name: Endpoint) -> Self {
-        let resolved = Arc::new(Mutex::new(Ok(Vec::new())));
+        let resolved = Arc::<Mutex<Lookup>>::default();
         let (endpoint, shared) = (name.clone(), resolved.clone());
         let resolver = crate::spawn("resolver", move || {
             loop {
-                let found = endpoint.resolve().map_err(|error| error.to_string());
-                *shared.lock().unwrap() = found;
+                let found = endpoint.resolve();
+                let error = found.as_ref().err().map(ToString::to_string);
+                *shared.lock().unwrap() = Lookup { found: found.unwrap_or_default(), error };
                 thread::sleep(LOOKUP_INTERVAL);
                 thread::park();
             }
         });
-        Self { name, resolved, resolver, asked_from: None, replied: None }
+        Self { name: Some(name), resolved, resolver: Some(resolver), ..Self::default() }
     }
 
     pub fn note_request(&mut self, sender: SocketAddr) {
@@ -51,8 +60,8 @@ impl Addresses {
         if let Some((address, _)) = self.replied.filter(|&(_, at)| now < at + PATIENCE) {
             return vec![address];
         }
-        self.resolver.unpark();
-        let mut targets = self.resolved.lock().unwrap().clone().unwrap_or_default();
+        self.resolver.iter().for_each(thread::Thread::unpark);
+        let mut targets = self.resolved.lock().unwrap().found.clone();
         targets.truncate(MAX_RESOLVED);
         targets.extend(self.asked_from.into_iter().chain(self.replied.map(|(address, _)| address)));
         targets.sort_unstable();
@@ -61,6 +70,6 @@ impl Addresses {
     }
 
     pub fn lookup_error(&self) -> Option<String> {
-        self.resolved.lock().unwrap().as_ref().err().cloned()
+        self.resolved.lock().unwrap().error.clone()
     }
 }

@@ -48,9 +48,8 @@ impl Dial {
         *self = Self { at: now, value, rate_ppb: limited(rate, STEERING_PPM) };
     }
 
-    pub fn mark(&self, now: RawInstant) -> Mark {
-        let value = self.read(now);
-        Mark { limit: value + nanos(SILENCE + MARK_LEAD), reading: Some((now, value)) }
+    pub fn mark(&self, now: RawInstant, set: usize) -> Mark {
+        Mark::new(now, self.read(now), set)
     }
 }
 
@@ -70,15 +69,25 @@ pub struct Mark {
     pub limit: i64,
     /// The clock's value at one instant. A reboot voids it.
     pub reading: Option<(RawInstant, i64)>,
+    /// The size of the set that the clock is in.
+    pub set: usize,
 }
 
 impl Mark {
+    /// The `set` of a mark that a source of UTC left.
+    pub const NO_SET: usize = 0;
+    pub const RENEWAL: Duration = MARK_LEAD.checked_div(2).unwrap();
+
+    pub fn new(now: RawInstant, value: i64, set: usize) -> Self {
+        Self { limit: value + nanos(SILENCE + MARK_LEAD), reading: Some((now, value)), set }
+    }
+
     pub fn covers(&self, value: i64) -> bool {
         value + nanos(SILENCE) <= self.limit
     }
 
     pub fn is_due(&self, value: i64) -> bool {
-        !self.covers(value + nanos(MARK_LEAD / 2))
+        !self.covers(value + nanos(Self::RENEWAL))
     }
 
     /// The highest value that the clock can have been credited with by `instant`. The reading

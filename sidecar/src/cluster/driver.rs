@@ -14,7 +14,8 @@ use super::clock::Clock;
 use super::dial::Mark;
 use super::mark_file::MarkFile;
 use super::packet::{PACKET_BYTES, Packet, PacketError};
-use super::{POLL, majority};
+use super::resize::Sizes;
+use super::{MAX_CLOCKS, POLL, majority};
 use crate::host::Now;
 use crate::publisher::{Observation, Publisher};
 use crate::stamped_socket::{Datagram, StampedSocket};
@@ -43,25 +44,24 @@ impl Driver {
             return Err(Error::NoSource);
         };
         let (index, clocks) = (usize::from(options.index), options.clock_peers.len());
-        if ![1, 3, 5].contains(&clocks) || index >= clocks {
+        if clocks > MAX_CLOCKS || index >= clocks {
             return Err(Error::Peers { index, clocks });
         }
         let key = crate::read_secret("--clock-key-file", key_file, MIN_KEY_BYTES)?;
         let socket = UdpSocket::bind(listen)
             .and_then(StampedSocket::new)
             .map_err(Error::at("--clock-listen", listen))?;
-        let (mark, file) = MarkFile::open(&options.state_dir)
-            .and_then(|file| Ok((file.load()?, file)))
-            .map_err(Error::at("--state-dir", options.state_dir.display()))?;
+        let (file, mark) = MarkFile::of_sidecar(options)?;
+        Sizes::new(mark, clocks)?;
         let (to_save, saved) = spawn_saver(file);
-        let names = options.clock_peers.iter().enumerate();
+        let locate = |peer: usize| options.clock_peers.get(peer).cloned().map(Addresses::new);
         let now = RawInstant::now();
         Ok(Self {
             clock: Clock::new(index, clocks, mark, rand::random(), now),
             socket,
             key: hmac::Key::new(hmac::HMAC_SHA256, &key),
-            addresses: names
-                .map(|(peer, name)| (peer != index).then(|| Addresses::new(name.clone())))
+            addresses: (0..MAX_CLOCKS)
+                .map(|peer| (peer != index).then(|| locate(peer).unwrap_or_default()))
                 .collect(),
             to_save,
             saved,
@@ -98,15 +98,19 @@ impl Driver {
         if self.publisher.withdraw_after_suspend() {
             self.clock.forget_peers();
         }
+        let before = self.clock.sizes();
         for (mark, succeeded) in self.saved.try_iter() {
             self.clock.saved(mark, succeeded);
+        }
+        if self.clock.sizes() != before {
+            tracing::info!("this sidecar's clock is now one of {}", before.listed);
         }
         if let Some(mark) = self.clock.tick(Now::read()) {
             self.to_save.send(mark).expect("the saver runs as long as the driver");
         }
         self.report();
-        for (peer, addresses) in self.addresses.iter().enumerate() {
-            let Some(addresses) = addresses else { continue };
+        for peer in self.clock.known() {
+            let Some(addresses) = &self.addresses[peer] else { continue };
             let targets = addresses.targets(RawInstant::now());
             let request = self.clock.ask(peer, Now::read()).seal(&self.key);
             for target in targets {
@@ -148,8 +152,8 @@ impl Driver {
     }
 
     fn report(&mut self) {
-        let (now, clocks) = (RawInstant::now(), self.addresses.len());
-        let sources: Vec<_> = (0..clocks).map(|index| self.observe(index, now)).collect();
+        let (now, clocks) = (RawInstant::now(), self.clock.sizes().set);
+        let sources: Vec<_> = self.clock.known().map(|index| self.observe(index, now)).collect();
         let runs = |source: &Observation| source.interval.is_some();
         let serving = sources.iter().zip(&self.addresses).any(|(s, at)| at.is_none() && runs(s));
         match (std::mem::replace(&mut self.serving, serving), serving) {
@@ -165,23 +169,39 @@ impl Driver {
     }
 
     fn observe(&self, index: usize, now: RawInstant) -> Observation {
-        let interval = self.clock.reading(index, now).map(|reading| reading.interval);
+        let (ours, theirs) = (self.clock.sizes(), self.clock.sizes_of(index, now));
+        let counts = index < ours.set && theirs.is_some_and(|theirs| theirs.set == ours.set);
+        let reading = self.clock.reading(index, now).filter(|_| counts);
+        let interval = reading.map(|reading| reading.interval);
         let peer = self.addresses[index].as_ref();
-        let name = match peer {
-            Some(peer) => format!("clock {index} at {}", peer.name),
+        let name = match peer.map(|peer| &peer.name) {
+            Some(Some(name)) => format!("clock {index} at {name}"),
+            Some(None) => format!("clock {index} (not listed)"),
             None => format!("clock {index} (local)"),
         };
+        let difference = theirs.and_then(|theirs| difference(ours, theirs));
         let (state, detail) = match peer {
-            _ if interval.is_some() => (SourceState::Ok, None),
+            _ if interval.is_some() => (SourceState::Ok, difference),
             None => (SourceState::Waiting, Some(self.clock.hold().to_string())),
-            Some(_) if self.clock.hears(index, now) => {
-                (SourceState::Waiting, Some("answers, but has not started".into()))
+            Some(_) if theirs.is_some() => {
+                (SourceState::Waiting, difference.or(Some("answers, but has not started".into())))
             }
             Some(peer) => {
                 (SourceState::Failed, peer.lookup_error().or(Some("does not answer".into())))
             }
         };
         Observation { name, state, interval, detail }
+    }
+}
+
+/// Why a clock and ours are not both in the set that we list.
+fn difference(ours: Sizes, Sizes { set, listed }: Sizes) -> Option<String> {
+    if listed != ours.listed {
+        Some(format!("its --clock-peers lists {listed} clocks, and this sidecar's {}", ours.listed))
+    } else if set != listed {
+        Some(format!("is one of {set} clocks until all {listed} have that list"))
+    } else {
+        (set != ours.set).then(|| format!("is already one of {set} clocks"))
     }
 }
 

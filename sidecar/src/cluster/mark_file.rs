@@ -1,16 +1,18 @@
 //! `clock.mark` in the state directory. It is replaced whole, so a crash leaves the old or the new.
 //!
 //! Big-endian: `TKCM`, a `u32` format, then as `i64` the limit, the boot id, a raw instant and the
-//! clock's value at it, then the CRC-32C of all that.
+//! clock's value at it, then a byte for the size of its set, then the CRC-32C of all that.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File, Permissions, TryLockError};
 use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use bytes::{Buf, BufMut};
 use truetime::RawInstant;
 
 use super::dial::Mark;
+use crate::{Error, Options};
 
 const FILE_NAME: &str = "clock.mark";
 const MAGIC: &[u8] = b"TKCM";
@@ -24,8 +26,19 @@ pub struct MarkFile {
 }
 
 impl MarkFile {
-    pub fn open(state_dir: &Path) -> io::Result<Self> {
-        fs::create_dir_all(state_dir)?;
+    /// The file, and the mark that it holds.
+    pub fn of_sidecar(options: &Options) -> Result<(Self, Option<Mark>), Error> {
+        let loaded =
+            Self::open(&options.state_dir).and_then(|file| file.load().map(|it| (file, it)));
+        loaded.map_err(Error::at("--state-dir", options.state_dir.display()))
+    }
+
+    fn open(state_dir: &Path) -> io::Result<Self> {
+        if !state_dir.exists() {
+            fs::create_dir_all(state_dir)?;
+            // A pod's sidecar changes its user with its time source, but keeps its group.
+            fs::set_permissions(state_dir, Permissions::from_mode(0o775))?;
+        }
         let folder = File::open(state_dir)?;
         folder.try_lock().map_err(|error| match error {
             TryLockError::WouldBlock => io::Error::other("another sidecar uses it"),
@@ -36,7 +49,7 @@ impl MarkFile {
     }
 
     /// A damaged mark counts as none, which is safe: the clock then starts as a wiped one does.
-    pub fn load(&self) -> io::Result<Option<Mark>> {
+    fn load(&self) -> io::Result<Option<Mark>> {
         let bytes = match fs::read(&self.path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
             read => read?,
@@ -55,9 +68,10 @@ impl MarkFile {
         }
         let (limit, boot_id) = (body.try_get_i64()?, body.try_get_i64()?);
         let reading = (RawInstant::from_nanos(body.try_get_i64()?), body.try_get_i64()?);
+        let set = body.try_get_u8()?.into();
         // A machine that was restored from a snapshot keeps its boot id, but not its raw clock.
         let same_boot = boot_id == self.boot_id && reading.0 <= RawInstant::now();
-        Ok(Some(Mark { limit, reading: same_boot.then_some(reading) }))
+        Ok(Some(Mark { limit, reading: same_boot.then_some(reading), set }))
     }
 
     pub fn save(&self, mark: Mark) -> io::Result<()> {
@@ -68,6 +82,7 @@ impl MarkFile {
         for word in [mark.limit, boot_id, at, value] {
             bytes.put_i64(word);
         }
+        bytes.put_u8(mark.set as u8);
         bytes.put_u32(crc32c::crc32c(&bytes));
 
         let staged = self.path.with_extension("new");
@@ -83,7 +98,7 @@ impl MarkFile {
 mod tests {
     use super::*;
 
-    const MARK: Mark = Mark { limit: 99, reading: Some((RawInstant::from_nanos(1), 2)) };
+    const MARK: Mark = Mark { limit: 99, reading: Some((RawInstant::from_nanos(1), 2)), set: 3 };
 
     fn saved() -> (tempfile::TempDir, MarkFile) {
         let folder = tempfile::tempdir().unwrap();

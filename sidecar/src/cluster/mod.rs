@@ -10,6 +10,8 @@
 //! - A clock serves only values that are an expiry below its mark on disk.
 //! - A clock starts at or above every `earliest` that its last life vouched for (see [`start`]).
 //!
+//! It also holds while the set of clocks changes (see [`resize`]).
+//!
 //! [`driver`], [`addresses`] and [`mark_file`] do the I/O. The rest takes the time as an argument.
 
 mod addresses;
@@ -19,6 +21,7 @@ mod driver;
 mod mark_file;
 mod packet;
 mod peer;
+mod resize;
 #[cfg(test)]
 mod simulation;
 mod start;
@@ -28,13 +31,16 @@ use std::time::Duration;
 pub use clock::Clock;
 pub use dial::Mark;
 pub use driver::Driver;
+pub use mark_file::MarkFile;
 pub use packet::Packet;
+pub use resize::ResizeError;
 
+const MAX_CLOCKS: usize = 5;
 pub const POLL: Duration = Duration::from_millis(100);
 /// How long a sample counts, from when its request left.
 const EXPIRY: Duration = Duration::from_secs(2);
 /// One expiry on the slowest observer's clock, as the fastest clock counts it.
-const SILENCE: Duration = EXPIRY.saturating_add(Duration::from_millis(5));
+pub const SILENCE: Duration = EXPIRY.saturating_add(Duration::from_millis(5));
 /// How far the rates of two hosts' raw clocks may differ.
 pub const CRYSTAL_PPM: u32 = 200;
 /// How far steering may take a clock's rate from that of its raw clock.

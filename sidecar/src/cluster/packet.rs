@@ -3,17 +3,18 @@
 //! | Bytes | Hold, big-endian |
 //! |---|---|
 //! | 48 | the NTP packet |
-//! | 6 | the format, 1 for a reply, sender, receiver, number of clocks, standing |
+//! | 7 | the format, 1 for a reply, sender, receiver, the sizes of its set and list, standing |
 //! | 24 | the nonce, the mark, the host's time of day |
 //! | 32 | HMAC-SHA256 |
 
 use bytes::{Buf, BufMut};
 use ring::hmac;
 
+use super::resize::Sizes;
 use crate::exchange::NtpPacket;
 
 const FORMAT: u8 = 1;
-const BODY_BYTES: usize = 78;
+const BODY_BYTES: usize = 79;
 pub const PACKET_BYTES: usize = BODY_BYTES + 32;
 
 /// What a clock says of itself.
@@ -32,7 +33,7 @@ pub struct Packet {
     pub is_reply: bool,
     pub from: u8,
     pub to: u8,
-    pub clocks: u8,
+    pub sizes: Sizes,
     pub standing: Standing,
     /// Ties a reply to its request, so that a recorded one is of no use later.
     pub nonce: u64,
@@ -58,7 +59,8 @@ impl Packet {
         };
         let mut bytes = Vec::with_capacity(PACKET_BYTES);
         bytes.put_slice(&self.ntp);
-        bytes.put_slice(&[FORMAT, self.is_reply.into(), self.from, self.to, self.clocks, standing]);
+        bytes.put_slice(&[FORMAT, self.is_reply.into(), self.from, self.to]);
+        bytes.put_slice(&[self.sizes.set as u8, self.sizes.listed as u8, standing]);
         bytes.put_u64(self.nonce);
         bytes.put_i64(mark);
         bytes.put_i64(self.time_of_day);
@@ -69,16 +71,17 @@ impl Packet {
     pub fn open(bytes: &[u8], key: &hmac::Key) -> Result<Self, PacketError> {
         let (mut body, mac) = bytes.split_at_checked(BODY_BYTES).ok_or(PacketError::Forged)?;
         hmac::verify(key, body, mac).map_err(|_| PacketError::Forged)?;
-        let (mut ntp, mut header) = ([0; _], [0; 6]);
+        let (mut ntp, mut header) = ([0; _], [0; 7]);
         body.copy_to_slice(&mut ntp);
         body.copy_to_slice(&mut header);
         let (nonce, mark, time_of_day) = (body.get_u64(), body.get_i64(), body.get_i64());
-        let [FORMAT, kind @ 0..=1, from, to, clocks, standing @ 0..=2] = header else {
+        let [FORMAT, kind @ 0..=1, from, to, set, listed, standing @ 0..=2] = header else {
             return Err(PacketError::Format);
         };
         let standing =
             [Standing::Blank, Standing::Marked(mark), Standing::Running][usize::from(standing)];
-        Ok(Self { ntp, is_reply: kind == 1, from, to, clocks, standing, nonce, time_of_day })
+        let sizes = Sizes { set: set.into(), listed: listed.into() };
+        Ok(Self { ntp, is_reply: kind == 1, from, to, sizes, standing, nonce, time_of_day })
     }
 }
 
@@ -94,7 +97,7 @@ mod tests {
             is_reply: true,
             from: 1,
             to: 2,
-            clocks: 3,
+            sizes: Sizes { set: 3, listed: 4 },
             standing: Standing::Marked(4),
             nonce: 5,
             time_of_day: 6,

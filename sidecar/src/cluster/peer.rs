@@ -6,6 +6,7 @@ use std::time::Duration;
 use truetime::{Anchor, Interval, RawInstant};
 
 use super::packet::{Packet, Standing};
+use super::resize::Sizes;
 use super::{DRIFT_PPM, EXPIRY};
 use crate::exchange::{Exchange, NtpPacket};
 
@@ -18,7 +19,7 @@ pub struct Peer {
     /// They all overlap. Several are kept because a slow exchange is worse than an older one.
     samples: VecDeque<Sample>,
     answer: Option<Answer>,
-    /// It had no mark at some time during this process's life.
+    /// It had no mark, and our list, at some time during this process's life.
     pub seen_blank: bool,
 }
 
@@ -32,6 +33,7 @@ struct Sample {
 pub struct Answer {
     pub asked: RawInstant,
     pub standing: Standing,
+    pub sizes: Sizes,
     /// What to add to our raw clock to get its host's time of day.
     pub day_offset: i64,
 }
@@ -73,12 +75,17 @@ impl Peer {
             self.samples.clear();
         }
         let day_offset = reply.time_of_day - arrived.as_nanos();
-        self.answer = Some(Answer { asked, standing: reply.standing, day_offset });
+        self.answer =
+            Some(Answer { asked, standing: reply.standing, sizes: reply.sizes, day_offset });
         true
     }
 
     pub fn answer(&self, now: RawInstant) -> Option<Answer> {
         self.answer.filter(|answer| now < answer.asked + FRESH)
+    }
+
+    pub fn is_in(&self, set: usize, now: RawInstant) -> bool {
+        self.answer(now).is_some_and(|answer| answer.sizes.set == set)
     }
 
     /// The best lower and the best upper bound among the fresh samples.

@@ -1,5 +1,6 @@
 //! Whole clusters of clocks under a seeded simulator. `CLOCK_SEEDS=A..B` picks other seeds.
 
+mod resizing;
 mod world;
 
 use std::ops::Range;
@@ -118,6 +119,17 @@ fn the_clocks_follow_the_hosts_time_of_day_but_no_single_host() {
     world.hosts[1].day_offset += 10 * MILLISECOND;
     world.run(300 * SECOND);
     assert!((world.ahead_of_true_time() - 10 * MILLISECOND).abs() < 2 * MILLISECOND);
+}
+
+#[test]
+fn a_new_cluster_waits_until_its_hosts_know_the_date() {
+    let (mut world, years) = (World::new(0, 3), 50 * 365 * 24 * HOUR);
+    world.hosts.iter_mut().for_each(|host| host.day_offset -= years);
+    world.run(10 * SECOND);
+    assert_eq!(world.interval(0), None);
+    world.hosts.iter_mut().for_each(|host| host.day_offset += years);
+    world.run(4 * SECOND);
+    assert!(world.ahead_of_true_time().abs() < 10 * MILLISECOND);
 }
 
 #[test]

@@ -13,12 +13,15 @@ use super::dial::Mark;
 use super::packet::Standing;
 use super::peer::Peer;
 use super::{SILENCE, majority};
+use crate::host::NANOS_PER_SECOND;
 use crate::quorum;
 
 /// How long each clock ahead in the line gets to go first.
 const TURN: Duration = Duration::from_secs(1);
 /// If the running clocks are further than this behind our mark, they must come to us.
 const MAX_WAIT_FOR_MARK: Duration = Duration::from_secs(12);
+/// 2020-01-01, from which zxids count. Steering would take for ever to mend an earlier start.
+const FIRST_DAY: i64 = 1_577_836_800 * NANOS_PER_SECOND;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Hold {
@@ -28,6 +31,8 @@ pub enum Hold {
     NoMark,
     #[error("waits to hear from a majority of the clocks")]
     Alone,
+    #[error("waits for the hosts' date to be set, since it is before 2020")]
+    NoDate,
     #[error("waits for the running clocks to pass its mark")]
     BelowMark,
     #[error("waits for another clock to start first")]
@@ -48,9 +53,16 @@ pub struct View<'a> {
     pub now: RawInstant,
     pub index: usize,
     pub clocks: usize,
-    /// The other clocks, by index.
+    /// The other clocks of its set, by index. Some may be in another set for now.
     pub peers: Vec<(usize, &'a Peer)>,
     pub time_of_day: Option<Interval>,
+}
+
+impl View<'_> {
+    /// Only clocks that are in the same set can stand in for its mark.
+    fn counted(&self) -> impl Iterator<Item = &Peer> {
+        self.peers.iter().map(|&(_, peer)| peer).filter(|peer| peer.is_in(self.clocks, self.now))
+    }
 }
 
 impl Start {
@@ -74,34 +86,39 @@ impl Start {
         if view.now < self.silent_until && !forming {
             return Err(Hold::Silence);
         }
-        let readings = view.peers.iter().filter_map(|(_, peer)| peer.reading(view.now));
-        let running: Vec<_> = readings.map(|reading| reading.interval).collect();
-        if let Some(agreed) = quorum::interval(&running, majority(view.clocks)) {
+        let interval = |peer: &Peer| Some(peer.reading(view.now)?.interval);
+        let counted: Vec<_> = view.counted().filter_map(interval).collect();
+        if let Some(agreed) = quorum::interval(&counted, majority(view.clocks)) {
             return Ok(agreed.latest);
         }
         let floor = match self.ceiling() {
             Some(ceiling) => ceiling,
             None => self.others_marks(view, forming)?,
         };
-        if let Some(highest) = running.iter().map(|clock| clock.latest).max() {
+        let running = view.peers.iter().filter_map(|(_, peer)| interval(peer));
+        if let Some(highest) = running.map(|clock| clock.latest).max() {
             let too_far_behind = floor.saturating_sub(highest) > nanos(MAX_WAIT_FOR_MARK);
             let go = highest >= floor || too_far_behind;
             return go.then_some(highest.max(floor)).ok_or(Hold::BelowMark);
         }
         let time_of_day = view.time_of_day.ok_or(Hold::Alone)?;
+        let value = floor.max(time_of_day.earliest);
+        if value < FIRST_DAY {
+            return Err(Hold::NoDate);
+        }
         self.in_line_since = Some(in_line_since);
         if view.now < in_line_since + TURN * self.place_in_line(view) {
             return Err(Hold::Turn);
         }
-        Ok(floor.max(time_of_day.earliest))
+        Ok(value)
     }
 
     /// The highest mark among the others, once every majority has a witness among those heard.
     /// If all have answered, nothing more can be learnt.
     fn others_marks(&self, view: &View, forming: bool) -> Result<i64, Hold> {
         // An answer from within our silence says nothing about the rest of it.
-        let standings: Vec<_> = (view.peers.iter())
-            .filter_map(|(_, peer)| peer.answer(view.now))
+        let standings: Vec<_> = (view.counted())
+            .filter_map(|peer| peer.answer(view.now))
             .filter(|answer| forming || answer.asked >= self.silent_until)
             .map(|answer| answer.standing)
             .collect();
@@ -131,14 +148,15 @@ impl Start {
 mod tests {
     use super::*;
     use crate::cluster::packet::Packet;
+    use crate::cluster::resize::Sizes;
     use crate::exchange;
 
     fn running_at(value: i64, now: RawInstant) -> Peer {
         let mut peer = Peer::default();
         let ntp = exchange::reply_to(&peer.ask(1, now, value), value, value);
-        let (from, to, clocks, standing) = (1, 0, 3, Standing::Running);
+        let (from, to, sizes, standing) = (1, 0, Sizes { set: 3, listed: 3 }, Standing::Running);
         let reply =
-            Packet { ntp, is_reply: true, from, to, clocks, standing, nonce: 1, time_of_day: 0 };
+            Packet { ntp, is_reply: true, from, to, sizes, standing, nonce: 1, time_of_day: 0 };
         assert!(peer.hear(&reply, now));
         peer
     }

@@ -2,6 +2,7 @@
 
 mod chrony;
 mod daemon;
+mod hardware;
 mod leap;
 mod ntp;
 mod ptp;
@@ -13,6 +14,7 @@ use std::{io, thread};
 
 use truetime::{Anchor, Interval, RawInstant};
 
+use crate::handover::Handover;
 use crate::publisher::Publisher;
 use crate::{Error, Options};
 pub use daemon::Daemon;
@@ -91,6 +93,15 @@ pub fn probes(options: &Options) -> Result<Vec<Box<dyn Probe>>, Error> {
         let device = options.ptp_device.as_deref();
         probes.push(Box::new(ptp::Ptp4l::new(socket.clone(), options.ptp_domain, device)?));
     }
+    if let Some(path) = &options.phc {
+        let device = hardware::Device::open("--phc", path)?;
+        probes.push(Box::new(hardware::HardwareClock {
+            path: path.clone(),
+            read: move || device.read(),
+            error: options.phc_error.unwrap_or_default(),
+            error_file: options.phc_error_file.clone(),
+        }));
+    }
     let mut names = std::collections::BTreeSet::new();
     match probes.iter().find_map(|probe| names.replace(probe.name())) {
         Some(name) => Err(Error::Repeated(name)),
@@ -98,7 +109,7 @@ pub fn probes(options: &Options) -> Result<Vec<Box<dyn Probe>>, Error> {
     }
 }
 
-pub fn run(probes: Vec<Box<dyn Probe>>, mut publisher: Publisher) -> ! {
+pub fn run(probes: Vec<Box<dyn Probe>>, mut handover: Handover, mut publisher: Publisher) -> ! {
     let mut votes = Votes::new(probes.iter().map(|probe| probe.name()));
     let (sender, results) = mpsc::channel();
     for (index, probe) in probes.into_iter().enumerate() {
@@ -113,7 +124,7 @@ pub fn run(probes: Vec<Box<dyn Probe>>, mut publisher: Publisher) -> ! {
             votes.forget();
         }
         let (bound, sources) = votes.count(RawInstant::now());
-        publisher.report(bound, sources);
+        publisher.report(bound.and_then(|bound| handover.admit(bound)), sources);
     }
 }
 

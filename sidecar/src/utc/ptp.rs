@@ -4,19 +4,17 @@
 //! clock is off by at most the last offset, the path delay, the grandmaster's accuracy and the
 //! drift since the last Sync message. The error of switches on the way is invisible.
 
-use std::fs::File;
 use std::io;
-use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rustix::time::{DynamicClockId, clock_gettime_dynamic};
 use truetime::Anchor;
 
 use super::daemon::{self, Connection, Daemon, field};
+use super::hardware::Device;
 use super::{Failure, Probe, Sample};
 use crate::Error;
-use crate::host::{self, NANOS_PER_SECOND, Now};
+use crate::host::{NANOS_PER_SECOND, Now};
 
 const TIME_STATUS_NP: u16 = 0xC000;
 const PORT_PROPERTIES_NP: u16 = 0xC004;
@@ -34,7 +32,7 @@ const TRUSTED_CLASSES: [u8; 2] = [6, 7];
 pub struct Ptp4l {
     daemon: Daemon,
     domain: u8,
-    device: Option<File>,
+    device: Option<Device>,
 }
 
 /// The data of ptp4l's replies.
@@ -48,11 +46,8 @@ struct DataSets {
 
 impl Ptp4l {
     pub fn new(socket: PathBuf, domain: u8, device: Option<&Path>) -> Result<Self, Error> {
-        let open = |path: &Path| {
-            let checked = File::open(path).and_then(|file| read_device(&file).map(|_| file));
-            checked.map_err(Error::at("--ptp-device", path.display()))
-        };
-        Ok(Self { daemon: Daemon::Unix(socket), domain, device: device.map(open).transpose()? })
+        let device = device.map(|path| Device::open("--ptp-device", path)).transpose()?;
+        Ok(Self { daemon: Daemon::Unix(socket), domain, device })
     }
 
     fn get(&self, connection: &Connection, id: u16) -> Result<Vec<u8>, Failure> {
@@ -83,7 +78,7 @@ impl Probe for Ptp4l {
     fn measure(&mut self) -> Result<Sample, Failure> {
         let connection = self.daemon.connect()?;
         let get = |id| self.get(&connection, id);
-        let read = || self.device.as_ref().map_or(Ok(Now::read().time_of_day), read_device);
+        let read = || self.device.as_ref().map_or(Ok(Now::read().time_of_day), Device::read);
         let (clock, sets) = daemon::around(read, || {
             Ok::<_, Failure>(DataSets {
                 port: get(PORT_PROPERTIES_NP)?,
@@ -140,12 +135,6 @@ impl DataSets {
 fn accuracy(code: u8) -> Option<u64> {
     let step = (0x17..=0x2F).contains(&code).then(|| u32::from(code.saturating_sub(0x20)))?;
     Some(if step % 2 == 0 { 25 } else { 100 } * 10u64.pow(step / 2))
-}
-
-fn read_device(device: &File) -> io::Result<i64> {
-    let reading = clock_gettime_dynamic(DynamicClockId::Dynamic(device.as_fd()));
-    let unreadable = |cause| io::Error::other(format!("cannot read it as a PTP clock: {cause}"));
-    reading.map(host::as_nanos).map_err(unreadable)
 }
 
 #[cfg(test)]

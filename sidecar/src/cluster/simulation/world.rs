@@ -11,7 +11,8 @@ use truetime::{Bound, Interval, RawInstant, nanos};
 use crate::cluster::clock::Clock;
 use crate::cluster::dial::Mark;
 use crate::cluster::packet::Packet;
-use crate::cluster::{CRYSTAL_PPM, POLL, majority};
+use crate::cluster::resize::Sizes;
+use crate::cluster::{CRYSTAL_PPM, MAX_CLOCKS, POLL, majority};
 use crate::host::Now;
 
 pub const MILLISECOND: i64 = 1_000_000;
@@ -40,6 +41,8 @@ pub struct World {
 pub struct Host {
     crystal_ppm: i64,
     raw_offset: i64,
+    /// How many clocks its sidecar lists when it next starts.
+    listed: usize,
     pub day_offset: i64,
     pub disk_delay: i64,
     disk: Option<Mark>,
@@ -58,9 +61,20 @@ enum Event {
 
 impl World {
     pub fn new(seed: u64, clocks: usize) -> Self {
+        Self::with_hosts(seed, clocks, clocks)
+    }
+
+    /// The hosts past `clocks` start once they list themselves.
+    pub fn with_spares(seed: u64, clocks: usize) -> Self {
+        Self::with_hosts(seed, clocks, MAX_CLOCKS)
+    }
+
+    fn with_hosts(seed: u64, clocks: usize, hosts: usize) -> Self {
         let mut random = StdRng::seed_from_u64(seed);
         let worst = i64::from(CRYSTAL_PPM / 2);
-        let hosts = (0..clocks).map(|_| Host {
+        let trusted = 0..hosts;
+        let hosts = (0..hosts).map(|_| Host {
+            listed: clocks,
             crystal_ppm: random.random_range(-2 * worst..=2 * worst).clamp(-worst, worst),
             raw_offset: random.random_range(0..START),
             ..Host::default()
@@ -75,17 +89,18 @@ impl World {
             cut: Vec::new(),
             loss: 0.0,
             max_delay: LAN_DELAY,
-            trusted: 0..clocks,
+            trusted,
             highest_earliest: i64::MIN,
         };
         (0..clocks).for_each(|host| world.start(host));
         world
     }
 
+    /// It stays down if it refuses its list.
     pub fn start(&mut self, index: usize) {
-        let (now, clocks) = (self.now(index).raw, self.hosts.len());
+        let (now, clocks) = (self.now(index).raw, self.hosts[index].listed);
         let host = &mut self.hosts[index];
-        if host.clock.is_none() {
+        if host.clock.is_none() && index < clocks && Sizes::new(host.disk, clocks).is_ok() {
             host.clock = Some(Clock::new(index, clocks, host.disk, self.random.random(), now));
             let (life, delay) = (host.life, self.random.random_range(0..nanos(POLL)));
             self.schedule(delay, index, Event::Poll { life });
@@ -103,6 +118,16 @@ impl World {
         self.start(index);
     }
 
+    pub fn relist(&mut self, index: usize, listed: usize) {
+        self.hosts[index].listed = listed;
+        self.restart(index);
+    }
+
+    /// The size of the set that a host's mark puts it in.
+    pub fn set_of(&self, index: usize) -> Option<usize> {
+        Some(self.hosts[index].disk?.set)
+    }
+
     pub fn reboot(&mut self, index: usize) {
         self.kill(index);
         let host = &mut self.hosts[index];
@@ -110,9 +135,11 @@ impl World {
         (host.page, host.raw_offset) = (None, -self.time);
     }
 
-    /// Whether a majority would still have a mark.
+    /// Whether a majority of each set that some clock is in would still have a mark.
     pub fn survives_wipe(&self) -> bool {
-        self.hosts.iter().filter(|host| host.disk.is_some()).count() > majority(self.hosts.len())
+        let marked = |set| self.hosts[..set].iter().filter(|host| host.disk.is_some()).count();
+        let mut sets = self.hosts.iter().filter_map(|host| host.disk).map(|mark| mark.set);
+        sets.clone().next().is_some() && sets.all(|set| marked(set) > majority(set))
     }
 
     pub fn wipe(&mut self, index: usize) {
@@ -223,7 +250,7 @@ impl World {
             let delay = host.disk_busy_until - self.time;
             self.schedule(delay, index, Event::Written { life, mark });
         }
-        for peer in (0..self.hosts.len()).filter(|&peer| peer != index) {
+        for peer in clock.known().filter(|&peer| peer != index) {
             self.send(clock.ask(peer, now));
         }
         let late = self.delay();
