@@ -2,6 +2,7 @@
 
 import shutil
 import signal
+import subprocess
 
 import pytest
 from time_lab import eventually, free_port
@@ -56,6 +57,41 @@ def test_a_minority_has_no_time_says_why_and_returns_by_itself(lab):
         sidecar.process.send_signal(signal.SIGCONT)
     all_run(sidecars)
     in_order(sidecars)
+
+
+def relist(sidecar, peers):
+    sidecar.flags["--clock-peers"] = ",".join(peers)
+    return sidecar
+
+
+def test_a_clock_is_added_and_removed_by_restarts(lab):
+    sidecars = lab.clocks(4)
+    peers, kept = sidecars[0].flags["--clock-peers"].split(","), sidecars[:3]
+    all_run([relist(sidecar, peers[:3]).start() for sidecar in kept])
+    added = sidecars[3].start()
+    eventually(lambda: added.refuses("its --clock-peers lists 3 clocks, and this sidecar's 4"))
+
+    floor = 0
+    for count in 4, 3:
+        for sidecar in kept:
+            floor = in_order(kept, floor)
+            sidecar.kill()
+            relist(sidecar, peers[:count]).start()
+            eventually(lambda sidecar=sidecar: sidecar.states()[:3] == ["ok"] * 3)
+        for sidecar in sidecars[:count]:
+            eventually(lambda sidecar=sidecar, count=count: sidecar.states() == ["ok"] * count)
+        floor = in_order(sidecars[:count], floor)
+    eventually(lambda: added.refuses("1 of the cluster's 4 clocks"))
+
+
+@pytest.mark.parametrize("count, reason", [(5, "one clock at a time"), (2, "below 3")])
+def test_a_list_that_is_not_safe_stops_a_sidecar_with_the_reason(lab, count, reason):
+    sidecar, *_ = sidecars = [sidecar.start() for sidecar in lab.clocks(3)]
+    all_run(sidecars)
+    sidecar.kill()
+    relist(sidecar, [f"localhost:{free_port()}" for _ in range(count)])
+    result = subprocess.run(sidecar.command(), capture_output=True, text=True, timeout=30)
+    assert result.returncode != 0 and reason in result.stderr
 
 
 def test_a_sidecar_with_another_key_is_not_heard(lab):

@@ -126,3 +126,15 @@ def test_an_announced_leap_second_suspends_the_time_until_it_is_over(lab):
     vars(server).update(leap=0, ahead=server.ahead - SECOND)
     sidecar.keeps_holding(server.ahead)
     assert sidecar.time()["faults"] == 0
+
+
+def test_utc_that_is_behind_the_clusters_clock_is_withheld_while_its_mark_stays(lab):
+    (sidecar,), server = lab.clocks(1), Server(lab, ahead=-3600 * SECOND)
+    eventually(sidecar.start().time)
+    sidecar.kill()
+    sidecar.more_flags = [server.flag]
+    sidecar.start()
+    eventually(lambda: sidecar.refuses("short of the time that the cluster's own clock reached"))
+    sidecar.kill()
+    (sidecar.state_dir / "clock.mark").unlink()
+    sidecar.start().keeps_holding(server.ahead)

@@ -100,11 +100,13 @@ def test_after_sigterm_it_keeps_the_time_until_the_node_has_gone(lab, sidecar):
     "flags, reason",
     [
         ({"--index": 1}, "--index is 1"),
-        ({"--clock-peers": "localhost:22998,localhost:22999"}, "1, 3 or 5"),
+        ({"--clock-peers": ",".join(["localhost:22999"] * 6)}, "1 to 5"),
         ({"--clock-peers": "localhost"}, "HOST:PORT"),
         ({"--clock-key-file": os.devnull}, "needs 16"),
         ({"--extra-uncertainty": "1s"}, "must be below --max-uncertainty"),
         ({"--ptp": "ptp4l", "--ptp-device": os.devnull}, "cannot read it as a PTP clock"),
+        ({"--phc": os.devnull, "--phc-error": "1ms"}, "cannot read it as a PTP clock"),
+        ({"--phc": os.devnull}, "--phc-error"),
     ],
 )
 def test_bad_flags_stop_it_with_the_reason(lab, flags, reason):
