@@ -11,6 +11,7 @@ use crate::{Problem, SESSION_HEADER, Session};
 /// A sidecar gives up on its node before this.
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(15);
 
+/// Why a call failed.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(
@@ -48,12 +49,12 @@ impl Error {
         match self {
             Self::Unreachable { source, .. } => !source.is_connect(),
             Self::Unexpected { .. } => true,
-            _ => self.code() == Some("outcome_unknown"),
+            _ => matches!(self.code(), Some("outcome_unknown" | "node_error")),
         }
     }
 
     /// Whether the cause is an outage, and not the request.
-    pub(crate) fn may_pass(&self) -> bool {
+    pub fn may_pass(&self) -> bool {
         match self {
             Self::Refused(problem) => problem.status >= 500,
             Self::Unexpected { status, .. } => status.is_server_error(),
@@ -62,12 +63,18 @@ impl Error {
     }
 }
 
+#[derive(Clone)]
+enum Login {
+    User { name: String, password: String },
+    AdminToken(String),
+}
+
 /// Calls one sidecar. Clones share their connections.
 #[derive(Clone)]
 pub struct Client {
     http: reqwest::Client,
     server: Url,
-    login: Option<(String, String)>,
+    login: Option<Login>,
     pub(crate) session: Option<Session>,
 }
 
@@ -95,7 +102,13 @@ impl Client {
 
     /// A client whose calls have a `digest` identity, and a `sasl` one if the cluster knows the user.
     pub fn as_user(&self, user: &str, password: &str) -> Self {
-        Self { login: Some((user.into(), password.into())), ..self.clone() }
+        let login = Login::User { name: user.into(), password: password.into() };
+        Self { login: Some(login), ..self.clone() }
+    }
+
+    /// A client whose calls carry the admin token in place of a user. It passes no ACL.
+    pub fn as_admin(&self, token: &str) -> Self {
+        Self { login: Some(Login::AdminToken(token.into())), ..self.clone() }
     }
 
     /// A client whose calls are part of the session, which may have been opened on any node.
@@ -115,10 +128,12 @@ impl Client {
             .pop_if_empty()
             .push("v1")
             .extend(parts);
-        let mut request = self.http.request(method, url).timeout(TIMEOUT);
-        if let Some((user, password)) = &self.login {
-            request = request.basic_auth(user, Some(password));
-        }
+        let request = self.http.request(method, url).timeout(TIMEOUT);
+        let mut request = match &self.login {
+            Some(Login::User { name, password }) => request.basic_auth(name, Some(password)),
+            Some(Login::AdminToken(token)) => request.bearer_auth(token),
+            None => request,
+        };
         if let Some(session) = &self.session {
             request = request.header(SESSION_HEADER, &session.secret);
         }

@@ -41,6 +41,8 @@ pub struct Member {
     pub session: Id,
     /// The fencing token. Each holder of a lock has a higher one than all before it.
     pub token: Id,
+    /// The zxid of the last request that took this place. A release can name it.
+    pub claim: Id,
     pub data: Data,
 }
 

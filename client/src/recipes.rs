@@ -31,8 +31,15 @@ impl Client {
     /// Sends heartbeats, and returns once the session has ended or may soon: when none was
     /// confirmed for two thirds of its timeout. Then stop all that relies on its locks.
     ///
-    /// Start it right after a call in the session.
+    /// Start it right after a call in the session. That call's answer may have been long on its
+    /// way, so before you act on a lock, await one [`Self::heartbeat`] or use the next method.
     pub async fn keep_alive(&self) -> Error {
+        self.keep_alive_with(drop).await
+    }
+
+    /// As [`Self::keep_alive`]. After each heartbeat, `safe_until` learns how long to rely on the
+    /// session: until a third of its timeout before it can expire.
+    pub async fn keep_alive_with(&self, mut safe_until: impl FnMut(Instant)) -> Error {
         let Some(session) = &self.session else { return Error::NoSession };
         let timeout = Duration::from_millis(session.timeout_ms.into());
         // The call before this one may have been confirmed up to a third of the timeout ago.
@@ -42,6 +49,7 @@ impl Client {
             match timeout_at(deadline, self.heartbeat()).await {
                 Ok(Ok(())) => {
                     deadline = sent + timeout * 2 / 3;
+                    safe_until(deadline);
                     tokio::time::sleep_until(sent + timeout / 5).await;
                 }
                 Ok(Err(error)) if !error.may_pass() => return error,
@@ -62,7 +70,10 @@ impl Client {
     }
 
     /// Takes the lock. The session lives while this waits. After `wait`, an hour at most, it is
-    /// refused with the code `held`. It is safe to repeat.
+    /// refused with the code `held`, and leaves the queue. It also leaves if it is dropped.
+    ///
+    /// It is safe to repeat. After [`Error::is_outcome_unknown`], or a drop just as the answer
+    /// comes, the session may hold the lock: repeat the call, or close the session.
     pub async fn lock(
         &self,
         path: &str,
@@ -72,9 +83,10 @@ impl Client {
         self.queue("locks", path, data.into(), wait).await
     }
 
-    /// Releases the lock, or leaves its queue.
-    pub async fn unlock(&self, path: &str) -> Result<(), Error> {
-        self.withdraw("locks", path).await
+    /// Releases the lock. It is safe to repeat, and never undoes a later [`Self::lock`]: then it is
+    /// refused with the code `claimed_again`.
+    pub async fn unlock(&self, held: &Member) -> Result<(), Error> {
+        self.withdraw("locks", held).await
     }
 
     /// Who holds the lock, and who waits.
@@ -92,9 +104,9 @@ impl Client {
         self.queue("elections", path, data.into(), wait).await
     }
 
-    /// Stops leading, or stops being a candidate.
-    pub async fn resign(&self, path: &str) -> Result<(), Error> {
-        self.withdraw("elections", path).await
+    /// Stops leading, as [`Self::unlock`] does. Pass the last answer of [`Self::campaign`].
+    pub async fn resign(&self, leader: &Member) -> Result<(), Error> {
+        self.withdraw("elections", leader).await
     }
 
     /// Who leads, and who is next.
@@ -107,9 +119,9 @@ impl Client {
         self.json(self.about(Method::PUT, "groups", path)?.body(data.into())).await
     }
 
-    /// Ends the session's membership.
-    pub async fn leave(&self, path: &str) -> Result<(), Error> {
-        self.withdraw("groups", path).await
+    /// Ends the membership, as [`Self::unlock`] does. Pass the last answer of [`Self::join`].
+    pub async fn leave(&self, member: &Member) -> Result<(), Error> {
+        self.withdraw("groups", member).await
     }
 
     /// The group's members.
@@ -128,7 +140,9 @@ impl Client {
         self.json(request.timeout(TIMEOUT.saturating_add(wait)).body(data)).await
     }
 
-    async fn withdraw(&self, call: &str, path: &str) -> Result<(), Error> {
-        self.send(self.about(Method::DELETE, call, path)?).await.map(drop)
+    async fn withdraw(&self, call: &str, member: &Member) -> Result<(), Error> {
+        let queue = member.path.rfind('/').map_or("", |slash| &member.path[..slash.max(1)]);
+        let request = self.about(Method::DELETE, call, queue)?;
+        self.send(request.query(&[("claim", member.claim)])).await.map(drop)
     }
 }

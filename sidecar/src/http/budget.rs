@@ -13,7 +13,6 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::problem::Refusal;
 
-const TOTAL_BYTES: usize = 256 << 20;
 /// So much of each body is not counted, and small requests go on whatever large ones hold.
 const FREE_BYTES: usize = 16 << 10;
 const BODY_PATIENCE: Duration = Duration::from_secs(30);
@@ -34,13 +33,22 @@ impl AsRef<[u8]> for Counted {
 }
 
 impl Budget {
-    pub fn new() -> Self {
-        Self(Semaphore::new(TOTAL_BYTES).into())
+    pub fn new(bytes: usize) -> Self {
+        Self(Semaphore::new(bytes).into())
     }
 
     fn take(&self, bytes: usize) -> Result<OwnedSemaphorePermit, Refusal> {
         let permit = self.0.clone().try_acquire_many_owned(bytes.try_into().unwrap_or(u32::MAX));
-        permit.map_err(|_| Refusal::busy("large requests and answers"))
+        permit.map_err(|_| Refusal::out_of_budget())
+    }
+
+    /// Room for so many copies of a body, until the permit is dropped. A small one needs none.
+    pub fn reserve(
+        &self,
+        bytes: usize,
+        copies: usize,
+    ) -> Result<Option<OwnedSemaphorePermit>, Refusal> {
+        bytes.checked_sub(FREE_BYTES).map(|over| self.take(over * copies)).transpose()
     }
 
     pub fn hold(&self, bytes: Vec<u8>) -> Result<Bytes, Refusal> {
@@ -82,7 +90,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_large_body_counts_until_it_is_dropped_and_a_small_one_never_does() {
-        let budget = Budget(Semaphore::new(100).into());
+        let budget = Budget::new(100);
         let large = || vec![0; FREE_BYTES + 60];
         let held = budget.read(large().into(), usize::MAX).await.unwrap();
         assert_eq!(budget.hold(large()).unwrap_err().0.code, "busy");

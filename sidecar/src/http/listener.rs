@@ -12,7 +12,7 @@ use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
-use rustix::net::sockopt::set_tcp_user_timeout;
+use rustix::net::sockopt;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
@@ -20,12 +20,16 @@ use tokio::sync::Semaphore;
 use tokio_rustls::TlsAcceptor;
 use truekeeper_tls::Credentials;
 
-use super::{Site, guard};
+use super::{Site, admin, guard};
 
 /// For each port. Further connections wait in the kernel's backlog.
 const MAX_CONNECTIONS: u64 = 4096;
 /// For a client that takes no more bytes, or has vanished.
-const STALL_MILLIS: u32 = 30_000;
+const STALL_MILLIS: u32 = 10_000;
+/// A client that waits for a lock is sent nothing, while its session is kept alive. Only probes
+/// show that its host has died.
+const FIRST_PROBE: Duration = Duration::from_secs(5);
+const PROBE_INTERVAL: Duration = Duration::from_secs(1);
 /// For a handshake, and for the head of each request.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_HEAD_BYTES: usize = 64 << 10;
@@ -101,7 +105,10 @@ async fn connection(
     site: Arc<Site>,
 ) -> Result<(), axum::BoxError> {
     stream.set_nodelay(true)?;
-    set_tcp_user_timeout(&stream, STALL_MILLIS)?;
+    sockopt::set_tcp_user_timeout(&stream, STALL_MILLIS)?;
+    sockopt::set_tcp_keepidle(&stream, FIRST_PROBE)?;
+    sockopt::set_tcp_keepintvl(&stream, PROBE_INTERVAL)?;
+    sockopt::set_socket_keepalive(&stream, true)?;
     let to_loopback = stream.local_addr()?.ip().to_canonical().is_loopback();
     let peer = Peer { address: stream.peer_addr()?, to_loopback, secure: tls.is_some() };
     let Some(tls) = tls else { return Ok(answer(stream, peer, &site).await?) };
@@ -120,7 +127,10 @@ async fn answer(
 ) -> hyper::Result<()> {
     let service = service_fn(|mut request: Request<Incoming>| async move {
         request.extensions_mut().insert(peer);
-        let mut response = match guard::admit(request.headers(), &peer, &site.allowed_hosts) {
+        let (headers, token_file) = (request.headers_mut(), site.admin_token_file.as_deref());
+        let admitted = guard::admit(headers, &peer, &site.allowed_hosts)
+            .and_then(|()| admin::check_token(headers, &peer, token_file));
+        let mut response = match admitted {
             Ok(()) => site.router.call(request).await.into_response(),
             Err(refusal) => refusal.into_response(),
         };

@@ -1,5 +1,6 @@
 //! The HTTP API.
 
+mod admin;
 mod budget;
 mod cluster;
 mod data;
@@ -14,6 +15,7 @@ mod routes;
 #[cfg(test)]
 mod tests;
 
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -34,6 +36,8 @@ use problem::Refusal;
 
 /// The zxid that a raw answer holds at, or that a watch starts after.
 const AT_HEADER: &str = "truekeeper-at";
+/// For all large bodies together.
+const BUDGET_BYTES: usize = 256 << 20;
 /// Reads at once of many znodes or versions. Each answer may have 64 MiB.
 const MAX_BULK_READS: usize = 4;
 const BULK_PATIENCE: Duration = Duration::from_secs(4);
@@ -50,6 +54,7 @@ pub enum DataApi {
 struct Site {
     router: TowerToHyperService<Router>,
     allowed_hosts: Vec<String>,
+    admin_token_file: Option<PathBuf>,
     max_connections: usize,
 }
 
@@ -83,6 +88,7 @@ impl Api {
 impl Site {
     fn new(options: &Options, reference: Reference, reports: watch::Receiver<Report>) -> Arc<Self> {
         let max_connections = listener::connection_limit();
+        let budget = Budget::new(BUDGET_BYTES);
         let api = Api {
             reference,
             page: Reader::new(&options.run_dir, options.max_uncertainty).into(),
@@ -90,12 +96,14 @@ impl Site {
             node: truekeeper_control::Client::new(&options.run_dir),
             data_api: options.data_api,
             // The other half stays free for probes and heartbeats.
-            gateway: Gateway::new(options.run_dir.clone(), max_connections / 2),
-            budget: Budget::new(),
+            gateway: Gateway::new(options.run_dir.clone(), budget.clone(), max_connections / 2),
+            budget,
             bulk_reads: Semaphore::new(MAX_BULK_READS),
         };
         let router = TowerToHyperService::new(routes::router().with_state(api.into()));
-        Arc::new(Self { router, allowed_hosts: options.http_allow_host.clone(), max_connections })
+        let allowed_hosts = options.http_allow_host.clone();
+        let admin_token_file = options.admin_token_file.clone();
+        Arc::new(Self { router, allowed_hosts, admin_token_file, max_connections })
     }
 }
 

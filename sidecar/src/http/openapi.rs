@@ -21,13 +21,13 @@ pub struct RawBytes(#[expect(dead_code, reason = "only its schema is used")] Vec
 pub struct Document(utoipa::openapi::OpenApi);
 
 /// The errors that any call can give, and any about znodes or sessions.
-const OF_ALL: &[&str] = &["400", "403", "502", "503"];
-const OF_DATA: &[&str] = &["401", "410", "413"];
+const OF_ALL: &[&str] = &["400", "401", "403", "502", "503"];
+const OF_DATA: &[&str] = &["410", "413"];
 
 fn meaning(status: &str) -> Option<&'static str> {
     Some(match status {
         "400" => "The request is malformed",
-        "401" => "It needs credentials",
+        "401" => "It needs credentials, or they are wrong",
         "403" => "This client may not do that",
         "404" => "The znode or its parent does not exist",
         "409" => "The state of the tree does not allow it",

@@ -1,5 +1,6 @@
 //! Errors as `application/problem+json`: every cause, with its status and its code.
 
+use std::fmt::Display;
 use std::io;
 
 use axum::Json;
@@ -50,13 +51,22 @@ impl Refusal {
     }
 
     pub fn node_lost(cause: io::Error) -> Self {
+        if cause.kind() == io::ErrorKind::OutOfMemory {
+            return Self::out_of_budget();
+        }
         Self::unavailable(format!("the node does not serve: {cause}; /readyz may tell why"))
     }
 
-    pub fn outcome_unknown(cause: io::Error) -> Self {
-        let detail = format!(
-            "the write may or may not take effect, because the node did not answer it: {cause}"
-        );
+    pub fn out_of_budget() -> Self {
+        Self::busy("large requests and answers")
+    }
+
+    pub fn unanswered_write(cause: io::Error) -> Self {
+        Self::outcome_unknown(format!("the node's answer is lost: {cause}"))
+    }
+
+    pub fn outcome_unknown(why: impl Display) -> Self {
+        let detail = format!("the write may or may not take effect; {why}");
         Self::new(StatusCode::GATEWAY_TIMEOUT, "outcome_unknown", detail)
     }
 

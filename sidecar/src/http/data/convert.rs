@@ -97,10 +97,6 @@ pub fn create(
     wire::Request::Create { path: path.into(), data: Some(data), acl, flags, ttl, opcode }
 }
 
-pub fn name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or_default()
-}
-
 pub fn child(parent: &str, name: &str) -> String {
     format!("{}/{name}", parent.trim_end_matches('/'))
 }

@@ -2,15 +2,21 @@
 //!
 //! A group is such a queue. In a lock or an election, the first in it holds or leads. A waiter
 //! watches only the one before it, so a release wakes one waiter and not the herd.
+//!
+//! A session's requests may overlap on several nodes, and a write that was given up on may still
+//! apply. None may delete a place that a later request was told it has. So:
+//! - a request that takes over a place writes to it, which raises its version;
+//! - a place is deleted only at a version that the request has seen;
+//! - no name is used twice, since a new znode starts again at version 0.
 
 use bytes::Bytes;
 use tokio::time::Instant;
 use truekeeper_client::{Data, Id, Lifetime, Member};
 use truekeeper_wire::native::{Call, Depth};
-use truekeeper_wire::{Acl, ErrorCode, Reply, Request};
+use truekeeper_wire::{Acl, ErrorCode, Reply, Request, Stat};
 
 use super::writes::ensure;
-use super::{MAX_ATTEMPTS, contended, convert, sessions};
+use super::{MAX_ATTEMPTS, contended, convert};
 use crate::http::Refusal;
 use crate::http::gateway::{Answered, Conversation};
 
@@ -21,38 +27,108 @@ pub enum Kind {
     Group,
 }
 
+#[derive(Clone)]
+pub struct Place {
+    pub member: Member,
+    version: i32,
+}
+
+pub enum Standing {
+    First(Member),
+    Behind { holder: Id, previous: String },
+}
+
 pub struct Queue {
-    pub node: Conversation,
+    node: Conversation,
     pub path: String,
+    /// This request has made or taken over a place.
+    entered: bool,
+}
+
+impl Place {
+    fn new(path: String, data: Vec<u8>, stat: Stat) -> Self {
+        let (session, token, claim) = (Id(stat.ephemeral_owner), Id(stat.czxid), Id(stat.mzxid));
+        let member = Member { path, session, token, claim, data: Data(data) };
+        Self { member, version: stat.version }
+    }
+
+    /// Whether the request that wrote this also created it, so that no other was told of it.
+    pub fn is_new(&self) -> bool {
+        self.version == 0
+    }
+
+    fn deletion(&self) -> Request {
+        Request::Delete { path: self.member.path.clone(), version: self.version }
+    }
 }
 
 impl Queue {
+    pub fn new(node: Conversation, path: String) -> Self {
+        Self { node, path, entered: false }
+    }
+
     /// Everyone in it, and the timestamp of that answer.
-    pub async fn members(&mut self) -> Result<(Vec<Member>, Id), Refusal> {
+    pub async fn places(&mut self) -> Result<(Vec<Place>, Id), Refusal> {
         let call = Call::Read { path: self.path.clone(), depth: Depth::Children, at: None };
         let Answered { zxid, result } = self.node.look(&call).await?;
         let versions = match result {
             Err(ErrorCode::NoNode) => Vec::new(),
             other => other.map_err(|code| self.node.refusal(code, &self.path))?,
         };
-        let children = versions.into_iter().skip(1).filter_map(convert::znode);
-        let ephemerals = children.filter(|znode| znode.stat.ephemeral_owner != Id(0));
-        let mut members: Vec<_> = ephemerals
-            .map(|znode| Member {
-                path: znode.path,
-                session: znode.stat.ephemeral_owner,
-                token: znode.stat.czxid,
-                data: znode.data.unwrap_or_default(),
+        let mut places: Vec<_> = (versions.into_iter().skip(1))
+            .filter_map(|child| {
+                let stat = child.stat.filter(|stat| stat.ephemeral_owner != 0)?;
+                Some(Place::new(child.path, child.data.map(Vec::from).unwrap_or_default(), stat))
             })
             .collect();
-        members.sort_by_key(|member| member.token);
-        Ok((members, Id(zxid)))
+        places.sort_by_key(|place| place.member.token);
+        Ok((places, Id(zxid)))
     }
 
-    /// Gives the session a place, unless it has one, and makes `data` its data.
-    pub async fn enter(&mut self, session: Id, kind: Kind, data: Bytes) -> Result<Member, Refusal> {
+    /// The session's places, the earliest first. It has several only while requests race.
+    async fn places_of(&mut self, session: Id) -> Result<Vec<Place>, Refusal> {
+        let (places, _) = self.places().await?;
+        Ok(places.into_iter().filter(|place| place.member.session == session).collect())
+    }
+
+    /// Gives the session a place, or takes over the one that it has, and makes `data` its data.
+    pub async fn enter(&mut self, session: Id, kind: Kind, data: Bytes) -> Result<Place, Refusal> {
+        let mut made: Option<Place> = None;
+        for _ in 0..MAX_ATTEMPTS {
+            let earliest = self.places_of(session).await?.into_iter().next();
+            let request = match (made.take(), earliest) {
+                (Some(made), Some(earliest)) if earliest.member.token < made.member.token => {
+                    // Another request of the session got there first.
+                    self.delete(&made).await?;
+                    continue;
+                }
+                (Some(made), _) => return Ok(made),
+                (None, Some(Place { member: Member { path, .. }, .. })) => {
+                    Request::SetData { path, data: Some(data.clone()), version: -1 }
+                }
+                (None, None) => self.creation(session, kind, data.clone()),
+            };
+            match (self.node.write(&request).await?.result, request) {
+                (Ok(Reply::PathStat(path, stat)), _) => {
+                    (self.entered, made) = (true, Some(Place::new(path, data.to_vec(), stat)));
+                }
+                (Ok(Reply::Stat(stat)), Request::SetData { path, .. }) => {
+                    self.entered = true;
+                    return Ok(Place::new(path, data.to_vec(), stat));
+                }
+                (Ok(_), _) => return Err(Refusal::mismatch()),
+                (Err(ErrorCode::NoNode), _) => {
+                    ensure(&mut self.node, &self.path, Lifetime::Container).await?;
+                }
+                (Err(code), _) => return Err(self.node.refusal(code, &self.path)),
+            }
+        }
+        Err(contended(&self.path))
+    }
+
+    fn creation(&self, session: Id, kind: Kind, data: Bytes) -> Request {
         let suffix = if kind == Kind::Lock { "__lock__" } else { "__party__" };
-        let path = convert::child(&self.path, &format!("{session}{suffix}"));
+        let name = format!("{session}-{:016x}{suffix}", rand::random::<u64>());
         // Anyone must be able to see who is ahead, but need not be able to speak for them.
         let acl = match self.node.signed_in {
             true => {
@@ -60,70 +136,89 @@ impl Queue {
             }
             false => convert::open_acl(),
         };
-        let ephemeral = Lifetime::Ephemeral;
-        let create = convert::create(&path, data.clone(), acl, ephemeral, kind == Kind::Lock);
-        let placed = |path, token| Member { path, session, token, data: Data(data.to_vec()) };
-        for _ in 0..MAX_ATTEMPTS {
-            let (members, _) = self.members().await?;
-            let (path, request) = match members.into_iter().find(|it| it.session == session) {
-                Some(own) if own.data.0 == data => return Ok(own),
-                Some(Member { path, .. }) => {
-                    (path.clone(), Request::SetData { path, data: Some(data.clone()), version: -1 })
-                }
-                None => (path.clone(), create.clone()),
-            };
-            match self.node.write(&request).await?.result {
-                Ok(Reply::PathStat(path, stat)) => return Ok(placed(path, Id(stat.czxid))),
-                Ok(Reply::Stat(stat)) => return Ok(placed(path, Id(stat.czxid))),
-                Ok(_) => return Err(Refusal::mismatch()),
-                Err(ErrorCode::NodeExists) => {}
-                Err(ErrorCode::NoNode) => {
-                    ensure(&mut self.node, &self.path, Lifetime::Container).await?;
-                }
-                Err(code) => return Err(self.node.refusal(code, &self.path)),
-            }
-        }
-        Err(contended(&self.path))
+        let path = convert::child(&self.path, &name);
+        convert::create(&path, data, acl, Lifetime::Ephemeral, kind == Kind::Lock)
     }
 
-    /// Waits until the session is first. Returns who is first then, or at the deadline.
-    pub async fn wait(&mut self, session: Id, deadline: Instant) -> Result<Member, Refusal> {
-        loop {
-            self.node.take_events();
-            let (mut members, _) = self.members().await?;
-            let Some(place) = members.iter().position(|member| member.session == session) else {
+    /// Any other refusal would say that nothing changed, while a place may be left in the queue.
+    pub fn interrupted(&self, refusal: Refusal) -> Refusal {
+        let Refusal(cause) = &refusal;
+        if !self.entered || matches!(&*cause.code, "held" | "withdrawn" | "session_expired") {
+            return refusal;
+        }
+        Refusal::outcome_unknown(format!("the session may have a place there: {}", cause.detail))
+    }
+
+    pub async fn standing(&mut self, own: &Place) -> Result<Standing, Refusal> {
+        self.node.take_events();
+        let (mut places, _) = self.places().await?;
+        match places.iter().position(|place| place.member.path == own.member.path) {
+            Some(0) => Ok(Standing::First(places.swap_remove(0).member)),
+            Some(rank) => Ok(Standing::Behind {
+                holder: places[0].member.session,
+                previous: places.swap_remove(rank - 1).member.path,
+            }),
+            None => {
                 let detail = format!("{}: the session's place in the queue is gone", self.path);
-                return Err(Refusal::conflict("withdrawn", detail));
-            };
-            if place == 0 || Instant::now() >= deadline {
-                return Ok(members.swap_remove(0));
-            }
-            // Its own znode too, so that a release by another request ends the wait.
-            if self.watch(&members[place - 1]).await? && self.watch(&members[place]).await? {
-                self.node.event_by(deadline).await?;
+                Err(Refusal::conflict("withdrawn", detail))
             }
         }
     }
 
-    /// Returns whether the member is still there.
-    async fn watch(&mut self, member: &Member) -> Result<bool, Refusal> {
-        let exists = Request::Exists { path: member.path.clone(), watch: true };
-        match self.node.ask(&exists).await?.result {
+    /// Returns when the standing may have changed, at the deadline, or once `cancelled` resolves.
+    pub async fn wait(
+        &mut self,
+        own: &Place,
+        previous: &str,
+        deadline: Instant,
+        cancelled: impl Future<Output = ()>,
+    ) -> Result<(), Refusal> {
+        // Its own znode too, so that a release by another request ends the wait.
+        if self.watch(previous).await? && self.watch(&own.member.path).await? {
+            tokio::select! {
+                woken = self.node.event_by(deadline) => drop(woken?),
+                () = cancelled => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns whether the znode is still there.
+    async fn watch(&mut self, path: &str) -> Result<bool, Refusal> {
+        match self.node.ask(&Request::Exists { path: path.into(), watch: true }).await?.result {
             Ok(_) => Ok(true),
             Err(ErrorCode::NoNode) => Ok(false),
-            Err(code) => Err(self.node.refusal(code, &member.path)),
+            Err(code) => Err(self.node.refusal(code, path)),
         }
     }
 
-    /// Deletes the session's place, if it has one. Requests that raced may have made several.
-    pub async fn leave(&mut self) -> Result<(), Refusal> {
-        let prefix = convert::child(&self.path, "");
-        for path in sessions::ephemerals(&mut self.node, &prefix).await? {
-            if path == convert::child(&self.path, convert::name(&path)) {
-                match self.node.write(&Request::Delete { path, version: -1 }).await?.result {
-                    Ok(_) | Err(ErrorCode::NoNode) => {}
-                    Err(code) => return Err(self.node.refusal(code, &self.path)),
-                }
+    /// Deletes a place that has never been first, unless a later request has taken it over.
+    /// Returns false if `previous` is gone, so that the place may be first by now.
+    pub async fn give_up(&mut self, own: &Place, previous: &str) -> Result<bool, Refusal> {
+        let still_behind = Request::Check { path: previous.into(), version: -1 };
+        match self.node.transact(&[still_behind, own.deletion()]).await?.1 {
+            Err((0, ErrorCode::NoNode)) => Ok(false),
+            Ok(_) | Err((_, ErrorCode::NoNode | ErrorCode::BadVersion)) => Ok(true),
+            Err((_, code)) => Err(self.node.refusal(code, &self.path)),
+        }
+    }
+
+    /// Returns false if a later request has taken the place over.
+    pub async fn delete(&mut self, place: &Place) -> Result<bool, Refusal> {
+        match self.node.write(&place.deletion()).await?.result {
+            Ok(_) | Err(ErrorCode::NoNode) => Ok(true),
+            Err(ErrorCode::BadVersion) => Ok(false),
+            Err(code) => Err(self.node.refusal(code, &self.path)),
+        }
+    }
+
+    /// Deletes the session's place, unless it was claimed after `claim` or while this runs.
+    pub async fn leave(&mut self, session: Id, claim: Option<Id>) -> Result<(), Refusal> {
+        // The earliest goes last, so that a refusal leaves the session's turn as it was.
+        for place in self.places_of(session).await?.iter().rev() {
+            if claim.is_some_and(|claim| place.member.claim > claim) || !self.delete(place).await? {
+                let detail = format!("{}: a later request of the session has the place", self.path);
+                return Err(Refusal::conflict("claimed_again", detail));
             }
         }
         Ok(())

@@ -171,11 +171,11 @@ pub async fn history(
     api.budget.json(&History { path, changes, at: Id(zxid) })
 }
 
-/// Refuses a path that is invalid, or a znode that the client may not read. Returns the time.
-pub(super) async fn check_readable(node: &mut Conversation, path: &str) -> Result<i64, Refusal> {
+/// Refuses a path that is invalid, or a znode that the client may not read.
+pub(super) async fn check_readable(node: &mut Conversation, path: &str) -> Result<(), Refusal> {
     let call = Call::Read { path: path.into(), depth: Depth::Znode, at: None };
-    match node.look(&call).await? {
-        Answered { zxid, result: Ok(_) | Err(ErrorCode::NoNode) } => Ok(zxid),
-        Answered { result: Err(code), .. } => Err(node.refusal(code, path)),
+    match node.look(&call).await?.result {
+        Ok(_) | Err(ErrorCode::NoNode) => Ok(()),
+        Err(code) => Err(node.refusal(code, path)),
     }
 }

@@ -8,11 +8,12 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::Response;
 use serde::Deserialize;
+use tokio::sync::oneshot;
 use tokio::time::Instant;
 use truekeeper_client::{Election, Group, Id, Lock, Member};
 use utoipa::IntoParams;
 
-use super::queue::{Kind, Queue};
+use super::queue::{Kind, Place, Queue, Standing};
 use crate::http::extract::{NoParams, Params, ZnodePath, flag, span};
 use crate::http::gateway::Caller;
 use crate::http::openapi::RawBytes;
@@ -35,6 +36,18 @@ pub struct WaitParams {
     stay: bool,
 }
 
+#[derive(Default, Deserialize, IntoParams)]
+#[serde(default, deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct LeaveParams {
+    /// The `claim` of the answer that gave the place. However late this request then arrives, it
+    /// cannot undo a later one.
+    #[param(value_type = Id)]
+    claim: Option<Id>,
+}
+
+type Outcome = Result<Member, Refusal>;
+
 async fn come_first(
     api: &Api,
     caller: Caller,
@@ -47,21 +60,58 @@ async fn come_first(
         return Err(Refusal::bad_request("wait is at most 1h"));
     }
     let (data, deadline) = (api.budget.read(body, MAX_DATA_BYTES).await?, Instant::now() + wait);
-    let mut queue = Queue { node: api.gateway.begin_waiting(caller).await?, path };
-    queue.enter(session, Kind::Lock, data).await?;
-    let first = queue.wait(session, deadline).await?;
-    if first.session == session {
-        return Ok(Json(first));
-    }
-    if !stay {
-        queue.leave().await?;
-    }
-    Err(Refusal::conflict("held", format!("{}: session {} holds it", queue.path, first.session)))
+    let mut queue = Queue::new(api.gateway.begin_waiting(caller).await?, path);
+    let (mut client, outcome) = oneshot::channel();
+    // It outlives a client that hangs up, whose place would otherwise block all behind it.
+    tokio::spawn(async move {
+        let contest = async {
+            let own = queue.enter(session, Kind::Lock, data).await?;
+            wait_for_turn(&mut queue, &own, deadline, stay, &mut client).await
+        };
+        let outcome = contest.await.map_err(|refusal| queue.interrupted(refusal));
+        client.send(outcome).ok();
+    });
+    outcome.await.expect("the task always answers").map(Json)
 }
 
-async fn withdraw(api: &Api, caller: Caller, path: String) -> Result<StatusCode, Refusal> {
-    caller.require_session()?;
-    Queue { node: api.gateway.begin(caller).await?, path }.leave().await?;
+async fn wait_for_turn(
+    queue: &mut Queue,
+    own: &Place,
+    deadline: Instant,
+    stay: bool,
+    client: &mut oneshot::Sender<Outcome>,
+) -> Outcome {
+    loop {
+        match queue.standing(own).await? {
+            Standing::First(member) => {
+                if client.is_closed() && own.is_new() && !stay {
+                    queue.delete(own).await?;
+                }
+                return Ok(member);
+            }
+            Standing::Behind { previous, .. }
+                if Instant::now() < deadline && !client.is_closed() =>
+            {
+                queue.wait(own, &previous, deadline, client.closed()).await?;
+            }
+            Standing::Behind { holder, previous } => {
+                if stay || queue.give_up(own, &previous).await? {
+                    let detail = format!("{}: session {holder} holds it", queue.path);
+                    return Err(Refusal::conflict("held", detail));
+                }
+            }
+        }
+    }
+}
+
+async fn withdraw(
+    api: &Api,
+    caller: Caller,
+    path: String,
+    LeaveParams { claim }: LeaveParams,
+) -> Result<StatusCode, Refusal> {
+    let session = Id(caller.require_session()?.id);
+    Queue::new(api.gateway.begin(caller).await?, path).leave(session, claim).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -72,8 +122,8 @@ async fn show<T: serde::Serialize>(
     body: fn(Vec<Member>, Id) -> T,
 ) -> Result<Response, Refusal> {
     let _turn = api.bulk_turn().await?;
-    let (members, at) = Queue { node: api.gateway.begin(caller).await?, path }.members().await?;
-    api.budget.json(&body(members, at))
+    let (places, at) = Queue::new(api.gateway.begin(caller).await?, path).places().await?;
+    api.budget.json(&body(places.into_iter().map(|place| place.member).collect(), at))
 }
 
 fn take_first(members: &mut Vec<Member>) -> Option<Member> {
@@ -99,16 +149,19 @@ pub async fn lock(
 }
 
 /// Release a lock, or leave its queue
-#[utoipa::path(delete, path = "/v1/locks/{path}", tag = "recipes", responses(
-    (status = 204, description = "The session has no place there now"), (status = 504),
-))]
+#[utoipa::path(delete, path = "/v1/locks/{path}", tag = "recipes", params(LeaveParams),
+    responses(
+        (status = 204, description = "The session has no place there now"),
+        (status = 409), (status = 422), (status = 504),
+    ),
+)]
 pub async fn unlock(
     State(api): Shared,
     caller: Caller,
     ZnodePath(path): ZnodePath,
-    _: Params<NoParams>,
+    Params(params): Params<LeaveParams>,
 ) -> Result<StatusCode, Refusal> {
-    withdraw(&api, caller, path).await
+    withdraw(&api, caller, path, params).await
 }
 
 /// Show who holds a lock, and who waits
@@ -148,16 +201,19 @@ pub async fn campaign(
 }
 
 /// Stop leading, or stop being a candidate
-#[utoipa::path(delete, path = "/v1/elections/{path}", tag = "recipes", responses(
-    (status = 204, description = "The session has no place there now"), (status = 504),
-))]
+#[utoipa::path(delete, path = "/v1/elections/{path}", tag = "recipes", params(LeaveParams),
+    responses(
+        (status = 204, description = "The session has no place there now"),
+        (status = 409), (status = 422), (status = 504),
+    ),
+)]
 pub async fn resign(
     State(api): Shared,
     caller: Caller,
     ZnodePath(path): ZnodePath,
-    _: Params<NoParams>,
+    Params(params): Params<LeaveParams>,
 ) -> Result<StatusCode, Refusal> {
-    withdraw(&api, caller, path).await
+    withdraw(&api, caller, path, params).await
 }
 
 /// Show who leads, and who is next
@@ -195,21 +251,25 @@ pub async fn join(
 ) -> Result<Json<Member>, Refusal> {
     let session = Id(caller.require_session()?.id);
     let data = api.budget.read(body, MAX_DATA_BYTES).await?;
-    let mut queue = Queue { node: api.gateway.begin(caller).await?, path };
-    queue.enter(session, Kind::Group, data).await.map(Json)
+    let mut queue = Queue::new(api.gateway.begin(caller).await?, path);
+    let entered = queue.enter(session, Kind::Group, data).await;
+    entered.map(|place| Json(place.member)).map_err(|refusal| queue.interrupted(refusal))
 }
 
 /// Leave a group
-#[utoipa::path(delete, path = "/v1/groups/{path}", tag = "recipes", responses(
-    (status = 204, description = "The session has no place there now"), (status = 504),
-))]
+#[utoipa::path(delete, path = "/v1/groups/{path}", tag = "recipes", params(LeaveParams),
+    responses(
+        (status = 204, description = "The session has no place there now"),
+        (status = 409), (status = 422), (status = 504),
+    ),
+)]
 pub async fn leave(
     State(api): Shared,
     caller: Caller,
     ZnodePath(path): ZnodePath,
-    _: Params<NoParams>,
+    Params(params): Params<LeaveParams>,
 ) -> Result<StatusCode, Refusal> {
-    withdraw(&api, caller, path).await
+    withdraw(&api, caller, path, params).await
 }
 
 /// List a group's members

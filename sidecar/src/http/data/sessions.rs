@@ -12,7 +12,7 @@ use truekeeper_wire::{Reply, Request};
 use utoipa::IntoParams;
 
 use crate::http::extract::{NoParams, Params, span};
-use crate::http::gateway::{Caller, Conversation};
+use crate::http::gateway::Caller;
 use crate::http::{Refusal, Shared};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -67,7 +67,11 @@ pub async fn list_ephemerals(
     _: Params<NoParams>,
 ) -> Result<Response, Refusal> {
     let id = Id(caller.require_session()?.id);
-    let mut ephemerals = ephemerals(&mut api.gateway.begin(caller).await?, "/").await?;
+    let mut node = api.gateway.begin(caller).await?;
+    let listed = node.ask(&Request::GetEphemerals { prefix: "/".into() }).await?.result;
+    let Reply::Children(mut ephemerals) = listed.map_err(|code| node.refusal(code, "/"))? else {
+        return Err(Refusal::mismatch());
+    };
     ephemerals.sort_unstable();
     api.budget.json(&Ephemerals { id, ephemerals })
 }
@@ -85,15 +89,4 @@ pub async fn close_session(
     let mut node = api.gateway.begin(caller).await?;
     let closed = node.write(&Request::CloseSession).await?.result;
     closed.map(|_| StatusCode::NO_CONTENT).map_err(|code| node.refusal(code, "/"))
-}
-
-pub(super) async fn ephemerals(
-    node: &mut Conversation,
-    prefix: &str,
-) -> Result<Vec<String>, Refusal> {
-    match node.ask(&Request::GetEphemerals { prefix: prefix.into() }).await?.result {
-        Ok(Reply::Children(paths)) => Ok(paths),
-        Ok(_) => Err(Refusal::mismatch()),
-        Err(code) => Err(node.refusal(code, prefix)),
-    }
 }

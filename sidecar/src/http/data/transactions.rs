@@ -15,6 +15,8 @@ use crate::http::{Refusal, Shared};
 /// The node's limits, which it reports only as bad arguments.
 const MAX_GETS: usize = 128;
 const MAX_TTL_MS: u64 = (1 << 40) - 1;
+/// Small operations take up to so many times their JSON, once parsed and encoded for the node.
+const PARSED_GROWTH: usize = 12;
 
 /// Run a transaction
 ///
@@ -30,6 +32,7 @@ pub async fn transact(
 ) -> Result<Response, Refusal> {
     // Base64 and JSON make a request grow.
     let body = api.budget.read(body, 2 * MAX_DATA_BYTES).await?;
+    let _parsed = api.budget.reserve(body.len(), PARSED_GROWTH)?;
     let Json(Transaction { ops }) =
         Json::from_bytes(&body).map_err(|why| Refusal::bad_request(why.body_text()))?;
     if ops.is_empty() || ops.iter().filter(|op| matches!(op, Op::Get { .. })).count() > MAX_GETS {
@@ -48,7 +51,7 @@ pub async fn transact(
     let results = ops.iter().zip(replies).map(result).collect();
     api.budget.json(&Committed { zxid: Id(zxid), results }).map_err(|_| {
         // A 503 would say that nothing changed.
-        Refusal::outcome_unknown(std::io::Error::other("its answer does not fit in memory now"))
+        Refusal::outcome_unknown("its answer does not fit in memory now")
     })
 }
 

@@ -66,10 +66,18 @@ pub async fn watch(
     });
     let after = resumed.transpose()?.map(|zxid| When::Zxid(Id(zxid))).or(after);
 
-    let mut node = api.gateway.begin_waiting(caller).await?;
-    let now = check_readable(&mut node, &path).await?;
+    // It is one heartbeat. An open stream does not show that its client still runs.
+    if caller.session.is_some() {
+        api.gateway.begin(caller.clone()).await?;
+    }
+    let mut node = api.gateway.begin_waiting(Caller { session: None, ..caller }).await?;
+    check_readable(&mut node, &path).await?;
+    let mode = if recursive { WatchMode::Recursive } else { WatchMode::Persistent };
+    let added = node.ask(&Request::AddWatch { path: path.clone(), mode }).await?;
+    added.result.map_err(|code| node.refusal(code, &path))?;
     let sent = match after {
-        None => now,
+        // With the watch already set, this start needs nothing from the history.
+        None => node.sync().await?,
         Some(When::Zxid(zxid)) => zxid.0.max(0),
         // The answer to a read holds the zxid that the time stands for.
         Some(time) => {
@@ -77,13 +85,10 @@ pub async fn watch(
             node.look(&Call::Read { path: path.clone(), depth: Depth::Znode, at }).await?.zxid
         }
     };
-    let mode = if recursive { WatchMode::Recursive } else { WatchMode::Persistent };
-    let added = node.ask(&Request::AddWatch { path: path.clone(), mode }).await?;
-    added.result.map_err(|code| node.refusal(code, &path))?;
 
-    let (budget, next_progress) = (api.budget.clone(), Instant::now());
-    let mut watcher = Watcher { node, budget, path, recursive, sent, behind: true, next_progress };
-    let first = watcher.catch_up().await?;
+    let (budget, behind, next_progress) = (api.budget.clone(), after.is_some(), Instant::now());
+    let mut watcher = Watcher { node, budget, path, recursive, sent, behind, next_progress };
+    let first = if behind { watcher.catch_up().await? } else { watcher.messages(&[], sent)? };
     let rest = stream::unfold(Some(watcher), async |watcher| {
         let mut watcher = watcher?;
         Some(match watcher.next().await {

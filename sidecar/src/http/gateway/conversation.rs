@@ -74,7 +74,7 @@ impl Conversation {
 
     pub async fn write(&mut self, request: &Request) -> Result<Answered<Reply>, Refusal> {
         self.queue(|link| link.queue_request(request)).await?;
-        decode(self.last_reply(Refusal::outcome_unknown).await?, request.opcode())
+        decode(self.last_reply(Refusal::unanswered_write).await?, request.opcode())
     }
 
     /// The zxid and each operation's reply, or which one failed and why.
@@ -85,7 +85,7 @@ impl Conversation {
         let mut operations = Operations::default();
         requests.iter().for_each(|request| operations.push(request));
         self.queue(|link| link.queue_call(&Call::Transaction(operations))).await?;
-        let answered = decode(self.last_reply(Refusal::outcome_unknown).await?, opcode::MULTI)?;
+        let answered = decode(self.last_reply(Refusal::unanswered_write).await?, opcode::MULTI)?;
         let replies = each_reply(answered.result.map_err(|code| self.refusal(code, "/"))?)?;
         Ok((answered.zxid, replies))
     }
@@ -124,6 +124,7 @@ impl Conversation {
     }
 
     /// Returns whether a watch has fired by `deadline`. The session lives meanwhile.
+    /// It may be cancelled without loss.
     pub async fn event_by(&mut self, deadline: Instant) -> Result<bool, Refusal> {
         self.link().shrink();
         while self.link().events.is_none() && Instant::now() < deadline {

@@ -2,16 +2,18 @@
 
 use std::io;
 use std::ops::RangeInclusive;
-use std::path::Path;
 
 use bytes::{Buf, Bytes, BytesMut};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
-use truekeeper_wire::native::{self, Call};
+use tokio::sync::OwnedSemaphorePermit;
+use truekeeper_wire::native::Call;
 use truekeeper_wire::{ErrorCode, ReplyHeader, Request, encode_request, split_frame, xid};
 
-/// Above the largest reply: a transaction of 128 reads, each of the largest znode.
-const MAX_REPLY_BYTES: usize = 1 << 30;
+use crate::http::budget::Budget;
+
+/// A reply is decoded and encoded as JSON with no pause, and only then is counted as a body.
+const COPIES_OF_A_REPLY: usize = 3;
 const READ_SIZE: usize = 2 << 10;
 /// Replies come in order, so requests need not be told apart.
 const XID: i32 = 1;
@@ -19,6 +21,9 @@ const XID: i32 = 1;
 pub struct Link {
     stream: UnixStream,
     input: BytesMut,
+    budget: Budget,
+    /// For the large frame that is arriving.
+    room: Option<OwnedSemaphorePermit>,
     pub output: BytesMut,
     /// How many replies are still to come.
     pub pending: usize,
@@ -34,10 +39,9 @@ pub struct Response {
 }
 
 impl Link {
-    pub async fn open(run_dir: &Path) -> io::Result<Self> {
-        let stream = truekeeper_control::connect(run_dir, native::SOCKET_FILE).await?;
-        let (input, output) = Default::default();
-        Ok(Self { stream, input, output, pending: 0, events: None, max_frame: None })
+    pub fn new(stream: UnixStream, budget: Budget) -> Self {
+        let (input, output, room) = Default::default();
+        Self { stream, input, budget, room, output, pending: 0, events: None, max_frame: None }
     }
 
     /// Whether an idle connection is still open.
@@ -69,11 +73,22 @@ impl Link {
     }
 
     /// The next frame's payload. It may be cancelled without loss.
+    /// One that the budget has no room for is `OutOfMemory`, and is not read.
     pub async fn frame(&mut self) -> io::Result<Bytes> {
         loop {
-            let frame = split_frame(&mut self.input, MAX_REPLY_BYTES).map_err(io::Error::other)?;
+            let frame = split_frame(&mut self.input, usize::MAX).map_err(io::Error::other)?;
             if let Some(frame) = frame {
+                if self.room.take().is_some() {
+                    // Or the rest would keep the frame's memory.
+                    self.input = self.input[..].into();
+                }
                 return Ok(frame.freeze());
+            }
+            if let (None, Some(&prefix)) = (&self.room, self.input.first_chunk()) {
+                let length = u32::from_be_bytes(prefix) as usize;
+                let room = self.budget.reserve(length, COPIES_OF_A_REPLY);
+                self.room = room.map_err(|_| io::ErrorKind::OutOfMemory)?;
+                self.input.reserve((length + 2 * READ_SIZE).saturating_sub(self.input.len()));
             }
             self.input.reserve(READ_SIZE);
             if self.stream.read_buf(&mut self.input).await? == 0 {
@@ -97,5 +112,39 @@ impl Link {
         }
         frame.advance(frame.len() - body.len());
         Ok(Some(Response { zxid, body: error.map_or(Ok(frame), Err) }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+
+    use super::*;
+
+    const LARGE: u32 = 60_000;
+
+    /// A link on which only the length of a frame has arrived.
+    async fn announced(budget: &Budget, length: u32) -> (Link, UnixStream) {
+        let (ours, mut node) = UnixStream::pair().unwrap();
+        node.write_u32(length).await.unwrap();
+        ours.readable().await.unwrap();
+        (Link::new(ours, budget.clone()), node)
+    }
+
+    #[tokio::test]
+    async fn a_large_reply_needs_room_from_when_its_length_is_known_until_it_is_whole() {
+        let budget = Budget::new(COPIES_OF_A_REPLY * LARGE as usize);
+        let (mut first, mut node) = announced(&budget, LARGE).await;
+        assert!(first.frame().now_or_never().is_none());
+
+        let (mut second, _node) = announced(&budget, LARGE).await;
+        assert_eq!(second.frame().await.unwrap_err().kind(), io::ErrorKind::OutOfMemory);
+        let (mut small, _node) = announced(&budget, 100).await;
+        assert!(small.frame().now_or_never().is_none());
+
+        node.write_all(&[0; LARGE as usize]).await.unwrap();
+        assert_eq!(first.frame().await.unwrap().len(), LARGE as usize);
+        assert!(!first.input.try_reclaim(LARGE as usize));
+        assert!(budget.reserve(LARGE as usize, COPIES_OF_A_REPLY).is_ok());
     }
 }

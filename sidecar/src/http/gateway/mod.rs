@@ -13,9 +13,10 @@ use std::time::Duration;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
-use truekeeper_wire::native::Client;
+use truekeeper_wire::native::{self, Client};
 use truekeeper_wire::{ConnectRequest, ConnectResponse};
 
+use super::budget::Budget;
 use super::problem::Refusal;
 pub use conversation::{Answered, Conversation};
 use link::Link;
@@ -29,6 +30,7 @@ const PATIENCE: Duration = Duration::from_secs(8);
 
 pub struct Gateway {
     run_dir: PathBuf,
+    budget: Budget,
     idle: Mutex<Vec<Link>>,
     active: Arc<Semaphore>,
     /// Apart from `active`, so that watches and lock waiters never hold up a heartbeat.
@@ -36,15 +38,16 @@ pub struct Gateway {
 }
 
 /// Whom a request is from.
+#[derive(Clone)]
 pub struct Caller {
     pub client: Client,
     pub session: Option<SessionSecret>,
 }
 
 impl Gateway {
-    pub fn new(run_dir: PathBuf, max_waiting: usize) -> Arc<Self> {
+    pub fn new(run_dir: PathBuf, budget: Budget, max_waiting: usize) -> Arc<Self> {
         let [active, waiting] = [MAX_ACTIVE, max_waiting].map(|count| Semaphore::new(count).into());
-        Arc::new(Self { run_dir, idle: Mutex::default(), active, waiting })
+        Arc::new(Self { run_dir, budget, idle: Mutex::default(), active, waiting })
     }
 
     /// For requests that the node answers without waiting for another client.
@@ -94,7 +97,8 @@ impl Gateway {
     }
 
     async fn connect(&self) -> Result<Link, Refusal> {
-        Link::open(&self.run_dir).await.map_err(Refusal::node_lost)
+        let stream = truekeeper_control::connect(&self.run_dir, native::SOCKET_FILE).await;
+        Ok(Link::new(stream.map_err(Refusal::node_lost)?, self.budget.clone()))
     }
 
     /// Waits for the node to take the connection, so that a write to a node that does not serve

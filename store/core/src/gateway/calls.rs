@@ -33,13 +33,14 @@ impl Connection {
             self.begin(ticket, client, shared, cx);
             return None;
         }
-        let Some(latest) = latest.or(cx.now.latest().map(|latest| latest.max(self.floor))) else {
+        let Some(mut latest) = latest.or(cx.now.latest().map(|latest| latest.max(self.floor)))
+        else {
             shared.clock_waits.insert((Timestamp::ZERO, self.id));
             return Some(Task::Call(call, None));
         };
         let waits = match &*call {
             Call::Begin(client) => self.attach(ticket, client, latest, shared, cx),
-            _ => self.look_back(ticket, &call, latest, shared, cx),
+            _ => self.look_back(ticket, &call, &mut latest, shared, cx),
         };
         waits.err()?.into_iter().for_each(|behind| shared.wait_for(self.id, behind, cx));
         Some(Task::Call(call, Some(latest)))
@@ -100,14 +101,16 @@ impl Connection {
         Ok(())
     }
 
+    /// `present` rises if the call names no timestamp, and the history has moved past it.
     fn look_back(
         &mut self,
         ticket: Ticket,
         call: &Call,
-        latest: Timestamp,
+        present: &mut Timestamp,
         shared: &mut Shared,
         cx: &Context,
     ) -> Result<(), Vec<Behind>> {
+        let latest = *present;
         let resolve = |when: &When| match *when {
             When::Zxid(zxid) => Timestamp::from_zxid(zxid),
             When::UnixNanos(nanos) => clock::timestamp_at(cx.shifts(), nanos),
@@ -134,6 +137,10 @@ impl Connection {
             }
             _ => unreachable!("the other calls do not look back"),
         };
+        if let (None, &Err(Refusal::TooOld(oldest))) = (named, &looked) {
+            *present = oldest;
+            return self.look_back(ticket, call, present, shared, cx);
+        }
         let at = if matches!(looked, Err(Refusal::InTheFuture)) { latest } else { at };
         let stats = looked.iter_mut().flatten().filter_map(|version| version.stat.as_mut());
         stats.for_each(|stat| clock::unshift(cx.shifts(), stat));
