@@ -9,11 +9,11 @@ mod dev;
 mod interrupt;
 mod recover;
 
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
 use anyhow::Context;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use tracing_subscriber::EnvFilter;
 
 #[global_allocator]
@@ -49,6 +49,8 @@ enum Command {
     Operator(truekeeper_operator::Options),
     #[command(flatten)]
     Ask(commands::Command),
+    /// Print the script with which a shell completes these commands
+    Completions { shell: clap_complete::Shell },
 }
 
 fn main() -> ExitCode {
@@ -76,6 +78,12 @@ fn run(cli: Cli) -> anyhow::Result<()> {
         Command::Sidecar(options) => Ok(truekeeper_sidecar::run(*options)?),
         Command::Operator(options) => Ok(truekeeper_operator::run(options)?),
         Command::Ask(command) => commands::run(command),
+        Command::Completions { shell } => {
+            // The generator panics if a write fails.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "truekeeper", &mut script);
+            Ok(io::stdout().write_all(&script)?)
+        }
     }
 }
 
@@ -92,8 +100,6 @@ fn with_causes(error: &anyhow::Error) -> String {
 
 #[cfg(test)]
 mod tests {
-    use clap::CommandFactory;
-
     use super::*;
 
     #[test]

@@ -1,11 +1,15 @@
 //! The commands that ask a sidecar's HTTP API.
 
-mod lock;
+mod holding;
 mod options;
+mod shell;
 mod show;
 mod show_znodes;
 mod table;
 mod znodes;
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 
 use anyhow::anyhow;
 use truekeeper_client::Error;
@@ -17,13 +21,19 @@ pub enum Command {
     #[command(flatten)]
     Znodes(znodes::Command),
     /// Run a command while holding a lock
-    Lock(lock::Lock),
+    Lock(holding::Lock),
+    /// Run for leader, or show who leads
+    Elect(holding::Elect),
     /// Show the nodes, the shards and their leaders
     Status(Options),
     /// Show the time interval and its sources
     Time(Options),
     /// Show which shard holds a path, whether or not it exists
     Where(Target),
+    /// Type these commands at a prompt, with a history and completion of paths
+    Shell(Options),
+    #[command(hide = true)]
+    Guard,
 }
 
 #[derive(clap::Args)]
@@ -46,13 +56,21 @@ pub async fn run(command: Command) -> anyhow::Result<()> {
 async fn dispatch(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Znodes(command) => command.run().await,
-        Command::Lock(lock) => lock.run().await,
+        Command::Lock(lock) => exit_as(lock.run().await?),
+        Command::Elect(elect) => exit_as(elect.run().await?),
+        Command::Shell(options) => exit_as(shell::run(options).await?),
+        Command::Guard => holding::run_guard().await,
         Command::Status(options) => options.print(&options.client()?.status().await?, show::status),
         Command::Time(options) => options.print(&options.client()?.time().await?, show::time),
         Command::Where(Target { path, options }) => {
             options.print(&options.client()?.placement(&path).await?, show::placement)
         }
     }
+}
+
+/// Ends with a child's status, in a shell's notation.
+fn exit_as(status: ExitStatus) -> ! {
+    std::process::exit(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1))
 }
 
 fn explain(error: Error) -> anyhow::Error {

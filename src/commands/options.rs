@@ -1,12 +1,15 @@
 //! The flags that all commands share: whom to ask, as whom, and how to print the answer.
 
-use std::fs;
-use std::io::{self, Write};
-use std::path::PathBuf;
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::{fs, process};
 
 use anyhow::Context;
 use serde::Serialize;
 use truekeeper_client::Client;
+
+/// More than any node takes, so the refusal comes from the node and names its limit.
+pub const MAX_INPUT_BYTES: u64 = 17 << 20;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -17,6 +20,9 @@ pub struct Options {
     /// A file that holds USER:PASSWORD, for znodes with an ACL
     #[arg(long, value_name = "FILE", env = "TRUEKEEPER_CREDENTIALS_FILE")]
     credentials_file: Option<PathBuf>,
+    /// A file that holds the admin token. It passes no ACL, so --credentials-file overrides it
+    #[arg(long, value_name = "FILE", env = "TRUEKEEPER_TOKEN_FILE")]
+    token_file: Option<PathBuf>,
     /// Print JSON, as the API gives it
     #[arg(long)]
     pub json: bool,
@@ -35,12 +41,25 @@ impl std::fmt::Display for ReaderGone {
 impl Options {
     pub fn client(&self) -> anyhow::Result<Client> {
         let client = Client::new(&self.server).context("cannot use --server")?;
-        let Some(file) = &self.credentials_file else { return Ok(client) };
-        let text = fs::read_to_string(file)
-            .with_context(|| format!("cannot read --credentials-file {}", file.display()))?;
-        let login = text.lines().next().and_then(|line| line.split_once(':'));
-        let (user, password) = login.context("--credentials-file must hold USER:PASSWORD")?;
-        Ok(client.as_user(user, password))
+        match (&self.credentials_file, &self.token_file) {
+            (Some(file), _) => {
+                let line = only_line(file, "--credentials-file")?;
+                let login = line.split_once(':');
+                let (user, password) =
+                    login.context("--credentials-file must hold USER:PASSWORD")?;
+                Ok(client.as_user(user, password))
+            }
+            (None, Some(file)) => Ok(client.as_admin(only_line(file, "--token-file")?.trim())),
+            (None, None) => Ok(client),
+        }
+    }
+
+    /// Makes these the defaults of another client command.
+    pub fn pass_to(&self, command: &mut process::Command) {
+        command.env("TRUEKEEPER_SERVER", &self.server).args(self.json.then_some("--json"));
+        command.envs(self.token_file.iter().map(|file| ("TRUEKEEPER_TOKEN_FILE", file)));
+        let credentials = self.credentials_file.iter();
+        command.envs(credentials.map(|file| ("TRUEKEEPER_CREDENTIALS_FILE", file)));
     }
 
     pub fn print<T: Serialize>(
@@ -50,6 +69,20 @@ impl Options {
     ) -> anyhow::Result<()> {
         print_line(&if self.json { serde_json::to_string_pretty(answer)? } else { show(answer) })
     }
+}
+
+fn only_line(file: &Path, flag: &str) -> anyhow::Result<String> {
+    let text = fs::File::open(file).and_then(read_text);
+    let text = text.with_context(|| format!("cannot read {flag} {}", file.display()))?;
+    match text.lines().filter(|line| !line.trim().is_empty()).collect::<Vec<_>>()[..] {
+        [line] => Ok(line.into()),
+        ref lines => anyhow::bail!("{flag} must hold one line, and holds {}", lines.len()),
+    }
+}
+
+/// Reads UTF-8, without the mark that some editors put before it.
+pub fn read_text(source: impl Read) -> io::Result<String> {
+    Ok(io::read_to_string(source.take(MAX_INPUT_BYTES))?.trim_start_matches('\u{feff}').into())
 }
 
 /// Prints nothing for no text.

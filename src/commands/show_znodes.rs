@@ -1,6 +1,6 @@
 //! Znodes as text for people. No byte of a name or of data reaches a terminal as a command.
 
-use truekeeper_client::{Change, Committed, Data, Snapshot, Stat};
+use truekeeper_client::{Change, Committed, Data, Election, Snapshot, Stat};
 
 use super::table::{fields, printable, table};
 
@@ -83,6 +83,14 @@ pub fn results(committed: &Committed) -> String {
 pub fn changes(changes: &[Change]) -> String {
     table(changes.iter().map(|Change { kind, path, zxid, data, .. }| {
         [zxid.to_string(), format!("{:8}", kind.to_string()), path.clone(), preview(data)]
+    }))
+}
+
+pub fn election(election: &Election) -> String {
+    let leader = election.leader.iter().map(|member| ("leader", member));
+    let members = leader.chain(election.candidates.iter().map(|member| ("candidate", member)));
+    table(members.map(|(role, member)| {
+        [role.into(), member.token.to_string(), escaped(&member.data.0, &[])]
     }))
 }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::Context;
 use truekeeper_client::{Data, Depth, Lifetime, Op, Snapshot, Transaction, When, WriteOptions};
 
-use super::options::{print_bytes, print_line};
+use super::options::{MAX_INPUT_BYTES, print_bytes, print_line, read_text};
 use super::{Options, Target, show_znodes as show};
 
 #[derive(clap::Subcommand)]
@@ -118,8 +118,9 @@ impl Command {
                 options.print(&options.client()?.delete(&path, version, recursive).await?, nothing)
             }
             Self::Txn(options) => {
-                let Transaction { ops } = serde_json::from_slice(&standard_input()?)
-                    .context("standard input is not a transaction")?;
+                let text = read_text(io::stdin()).context("cannot read standard input")?;
+                let Transaction { ops } =
+                    serde_json::from_str(&text).context("standard input is not a transaction")?;
                 options.print(&options.client()?.transact(ops).await?, show::results)
             }
             Self::Watch(Following { target: Target { path, options }, after, recursive }) => {
@@ -155,13 +156,10 @@ fn nothing<T>(_: &T) -> String {
 }
 
 fn bytes_of(value: OsString) -> anyhow::Result<Vec<u8>> {
-    if value == "-" { standard_input() } else { Ok(value.into_vec()) }
-}
-
-fn standard_input() -> anyhow::Result<Vec<u8>> {
-    // More than any node takes, so the refusal comes from the node and names its limit.
-    const MAX_BYTES: u64 = 17 << 20;
+    if value != "-" {
+        return Ok(value.into_vec());
+    }
     let mut bytes = Vec::new();
-    io::stdin().take(MAX_BYTES).read_to_end(&mut bytes).context("cannot read standard input")?;
-    Ok(bytes)
+    let read = io::stdin().take(MAX_INPUT_BYTES).read_to_end(&mut bytes);
+    read.map(|_| bytes).context("cannot read standard input")
 }

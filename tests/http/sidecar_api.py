@@ -6,7 +6,7 @@ import json
 from dataclasses import dataclass, field, replace
 from urllib.parse import quote
 
-from clusters import TrueKeeper
+from clusters import TrueKeeper, eventually
 
 
 def encoded(data):
@@ -132,6 +132,15 @@ class Api:
 
     def history(self, path):
         return self.call("GET", f"/v1/history{path}")
+
+    def waiters(self, path, count):
+        """The queue of a lock, once it is so long."""
+
+        def state():
+            lock = self.call("GET", f"/v1/locks{path}").ok()
+            return len(lock["waiting"]) == count and lock
+
+        return eventually(state, f"{count} waiters")["waiting"]
 
     def watch(self, path):
         return Stream(self.send("GET", f"/v1/watch{path}").getresponse())

@@ -45,7 +45,8 @@ def test_basic_credentials_are_the_digest_identity(api, truekeeper, root):
         ann.get(root).ok()
         assert api.get(root).headers["WWW-Authenticate"].startswith("Basic")
     ann.delete(root).ok()
-    api.sending({"Authorization": "Bearer x"}).get("/").refused(401, "bad_credentials")
+    for wrong in ("Bearer x", "Negotiate x", "Basic ?"):
+        api.sending({"Authorization": wrong}).get("/").refused(401, "bad_credentials")
 
 
 def test_an_ip_acl_sees_the_http_client(api, root):

@@ -1,36 +1,14 @@
-"""The commands, and through them the Rust client."""
+"""The commands about znodes, and through them the Rust client."""
 
 import json
 import os
 import pty
-import signal
 import subprocess
-from pathlib import Path
 
-import pytest
-from clusters import eventually
-from sidecar_api import Api, create
+from launching import Terminal, start
+from sidecar_api import create
 
 BINARY_DATA = b"line\n\x1b[2J\xff\x00"
-
-
-def start(cluster, name, *arguments, **options):
-    command = [cluster.binary, name, f"--server={cluster.url()}", *arguments]
-    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    return subprocess.Popen(command, **pipes | options)
-
-
-@pytest.fixture
-def run(truekeeper):
-    """Gives the output of a command that succeeds, or the error of one that `fails`."""
-
-    def run(*arguments, stdin=b"", fails=False):
-        with start(truekeeper, *arguments) as process:
-            output, error = process.communicate(stdin)
-        assert (process.returncode != 0) == fails, error
-        return error if fails else output
-
-    return run
 
 
 def test_znodes_are_written_read_and_removed(run, root):
@@ -76,39 +54,56 @@ def test_a_transaction_runs_with_credentials(run, root, tmp_path):
     run("rm", root)
 
 
-def test_lock_runs_one_command_at_a_time(run, api, truekeeper, root):
-    script = 'echo "$TRUEKEEPER_FENCING_TOKEN"; exec cat'
-    with start(truekeeper, "lock", root, "--", "sh", "-c", script) as holder:
-        token = holder.stdout.readline().decode().strip()
-        assert api.call("GET", f"/v1/locks{root}").ok()["holder"]["token"] == token
-        assert b"holds it" in run("lock", root, "--wait=10ms", "--", "true", fails=True)
-        holder.stdin.close()
-        assert holder.wait() == 0
-    assert b"exit status: 1" in run("lock", root, "--wait=0s", "--", "false", fails=True)
+def test_files_from_a_windows_editor_are_read_alike(run, root, tmp_path):
+    login, own = tmp_path / "login", [{"scheme": "auth", "perms": ["read"]}]
+    login.write_text("\ufeffann:secret\r\n\r\n")
+    transaction = json.dumps({"ops": [create(root, b"hers", acl=own)]})
+    run("txn", f"--credentials-file={login}", stdin=f"\ufeff{transaction}\r\n".encode())
+    login.write_text("ann:secret")
+    assert run("get", root, f"--credentials-file={login}") == b"hers"
+    login.write_text("# whose: ann's\nann:secret\n")
+    assert b"one line" in run("get", root, f"--credentials-file={login}", fails=True)
+    run("rm", root)
 
 
-def test_an_outage_ends_a_locked_command_and_a_watch_goes_on_after_it(start_truekeeper):
-    cluster = start_truekeeper(nodes=1)
-    api = Api(cluster)
-    first = api.put("/a", b"1").ok()["stat"]["mzxid"]
-    command = ("--session-timeout=3s", "--", "sh", "-c", "echo $$; exec cat")
-    with (
-        start(cluster, "watch", "/a", "--json", f"--after={int(first) - 1}") as watch,
-        start(cluster, "lock", "/lock", *command) as lock,
-    ):
-        try:
-            assert json.loads(watch.stdout.readline())["zxid"] == first
-            child = Path("/proc", lock.stdout.readline().decode().strip())
-            assert child.exists()
-            os.kill(cluster.pids(0)[0], signal.SIGSTOP)
-            try:
-                eventually(lambda: not child.exists(), "the command to be killed")
-            finally:
-                cluster.crash(0)
-            assert b"may be lost" in lock.stderr.read()
-            cluster.wait_until_serving()
-            second = api.put("/a", b"2").ok()["stat"]["mzxid"]
-            assert json.loads(watch.stdout.readline())["zxid"] == second
-        finally:
-            watch.kill()
-            lock.kill()
+def test_the_admin_token_is_checked(run, truekeeper, tmp_path):
+    assert b"zookeeper" in run("ls", "/", f"--token-file={truekeeper.folder}/admin-token")
+    (tmp_path / "token").write_text("guess")
+    assert b"admin token" in run("status", f"--token-file={tmp_path}/token", fails=True)
+
+
+def test_the_shell_runs_a_script_up_to_its_first_failure(run, api, root):
+    script = f"# two znodes\ncreate {root}\nset '{root}/a b' \"c d\"\nget {root}/a\\ b\n"
+    assert run("shell", stdin=script.encode()) == f"{root}\nc d".encode()
+    for line, cause in ((f"create {root}", b"exists"), ("dev", b"no command"), ("ls '", b"quote")):
+        assert cause in run("shell", stdin=f"{line}\nrm -r {root}\n".encode(), fails=True)
+    api.get(root).ok()
+
+
+def test_the_shell_completes_survives_ctrl_c_and_remembers(api, truekeeper, root, tmp_path):
+    api.put(f"{root}/two words?parents", b"found").ok()
+    shell = [truekeeper.binary, "shell", f"--server={truekeeper.url()}"]
+    with Terminal(shell, HOME=str(tmp_path)) as terminal:
+        terminal.expect("truekeeper> ")
+        terminal.type(f"watch {root} --after=0\r")
+        terminal.expect("created")
+        terminal.type("\x03")
+        terminal.expect("truekeeper> ")
+        terminal.type(f"ge\t {root}/t\t\r")
+        terminal.expect("found")
+    with Terminal(shell, HOME=str(tmp_path)) as terminal:
+        terminal.expect("truekeeper> ")
+        terminal.type("\x1b[A\r")
+        terminal.expect("found")
+        terminal.expect("truekeeper> ")
+        terminal.type("\x04")
+        assert terminal.process.wait() == 0
+
+
+def test_bash_completes_the_commands(binary):
+    script = """source <("$0" completions bash)
+        COMP_WORDS=(truekeeper hist) COMP_CWORD=1
+        _truekeeper truekeeper hist truekeeper
+        echo "${COMPREPLY[@]}"
+    """
+    assert subprocess.check_output(["bash", "-c", script, binary]) == b"history\n"

@@ -9,14 +9,6 @@ from sidecar_api import create, data_of
 CURRENT = "/v1/sessions/current"
 
 
-def wait_for_queue(api, path, length):
-    def queue():
-        return api.call("GET", f"/v1/locks{path}").ok()["waiting"]
-
-    eventually(lambda: len(queue()) == length, f"{length} waiters")
-    return queue()
-
-
 def test_a_session_works_on_every_node_and_takes_its_ephemerals_along(api, truekeeper, root):
     session, paths = api.in_new_session(), sorted(truekeeper.paths_on_different_shards(root, 4))
 
@@ -79,9 +71,9 @@ def test_a_lock_admits_one_at_a_time_with_rising_tokens(api, root):
 
 def test_a_refused_contender_leaves_the_queue_unless_it_stays(api, root):
     holder, other, url = api.in_new_session(), api.in_new_session(), f"/v1/locks{root}/a/b"
-    held = holder.call("POST", url, b"me").ok()
-    assert holder.on(1).call("POST", url, b"me").ok() == held
-    assert held["token"] == api.get(held["path"]).ok()["stat"]["czxid"]
+    token = holder.call("POST", url, b"me").ok()["token"]
+    held = holder.on(1).call("POST", url, b"me").ok()
+    assert held["token"] == token == api.get(held["path"]).ok()["stat"]["czxid"]
 
     assert held["session"] in other.call("POST", f"{url}?wait=50ms").refused(409, "held")["detail"]
     state = api.call("GET", url).ok()
@@ -90,7 +82,7 @@ def test_a_refused_contender_leaves_the_queue_unless_it_stays(api, root):
     other.call("POST", f"{url}?stay").refused(409, "held")
     [place] = api.call("GET", url).ok()["waiting"]
     holder.call("DELETE", url).ok(204)
-    assert other.call("POST", url).ok() == place
+    assert other.call("POST", url).ok()["token"] == place["token"]
     api.call("POST", url).refused(400, "bad_request")
     other.call("POST", url, bytes(4097)).refused(413, "request_too_large")
 
@@ -102,7 +94,7 @@ def test_a_release_wakes_only_the_next_waiter(api, truekeeper, root):
     with ThreadPoolExecutor(4) as pool:
         for waiter in waiters:
             waits.append(pool.submit(waiter.call, "POST", f"{url}?wait=30s"))
-            wait_for_queue(api, root, len(waits))
+            api.waiters(root, len(waits))
         # Each watches its own znode and the one before it, so no znode has the herd on it.
         eventually(
             lambda: "4 connections watching 5 paths\nTotal watches:8" in truekeeper.word("wchs", 1),
@@ -123,7 +115,7 @@ def test_kazoo_and_http_share_a_lock(api, truekeeper, root):
     session.call("POST", f"/v1/locks{root}", b"http").ok()
     with ThreadPoolExecutor() as pool:
         acquired = pool.submit(theirs.acquire, timeout=30)
-        assert data_of(wait_for_queue(api, root, 1)[0]) == b"kazoo"
+        assert data_of(api.waiters(root, 1)[0]) == b"kazoo"
         assert theirs.contenders() == ["http", "kazoo"] and not acquired.done()
         session.call("DELETE", f"/v1/locks{root}").ok(204)
         assert acquired.result()
