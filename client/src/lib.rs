@@ -20,6 +20,7 @@
 //!     lost = holder.keep_alive() => return Err(lost),
 //!     event = watch.next() => println!("token {}: {:?}", held.token, event?),
 //! }
+//! holder.unlock(&held).await?;
 //! holder.close_session().await
 //! # }
 //! ```
@@ -48,3 +49,8 @@ pub use znodes::{
     AccessList, Change, ChangeKind, Deleted, Event, Grant, History, Permission, Snapshot, Stat,
     Written, Znode,
 };
+
+/// Compiles the manual's examples.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/recipes.md")]
+struct Manual;
