@@ -28,7 +28,7 @@ class Journal:
     def write(self, client, path):
         value = b"%d" % next(self.serials)
         stat = insist(lambda: client.set_async(path, value).get(timeout=30))
-        assert stat.mzxid > self.zxid
+        assert stat.mzxid > self.zxid, f"zxid {stat.mzxid} came after {self.zxid}"
         self.zxid, self.values[path] = stat.mzxid, (value, stat)
         return stat
 

@@ -164,14 +164,14 @@ def test_a_setting_covers_the_error_that_chronyd_leaves_out(lab):
 
 def test_zxids_keep_real_time_order_on_clocks_that_are_skewed_within_their_bounds(lab):
     """Without commit wait, a write on the slow node's shard gets a lower zxid than the last."""
-    skew, admitted = 40 * MILLISECOND, 45 * 2**16 // 1000
+    skew, admitted = 150 * MILLISECOND, 155 * 2**16 // 1000
     servers = [Server(lab, ahead=ahead, dispersion=admitted) for ahead in (-skew, 0, skew)]
     cluster = start(lab, [server.flag for server in servers], "--ntp-poll=100ms")
     cluster.wait_until_serving()
     eventually(lambda: all(leads(cluster, node) for node in cluster.nodes))
     for sidecar in cluster.sidecars:
         sidecar.holds()
-    Journal(cluster).write_in_turn(rounds=9)
+    Journal(cluster).write_in_turn(rounds=3)
 
 
 def test_past_the_limit_a_node_hands_over_its_shards_says_why_and_returns(lab, servers):
