@@ -7,6 +7,7 @@
 
 mod history;
 mod indexes;
+mod pages;
 #[cfg(test)]
 mod tests;
 mod transfer;
@@ -28,6 +29,7 @@ use crate::Timestamp;
 use crate::access::AclList;
 use history::History;
 use indexes::{AclPool, Indexes};
+use pages::Pages;
 
 /// Where an entry is in memory. It differs between replicas, so nothing may depend on its order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -58,7 +60,7 @@ struct Entry {
 }
 
 pub(crate) struct Tree {
-    entries: Vec<Entry>,
+    entries: Pages<Entry>,
     free: Vec<Slot>,
     /// Slots with half their path's hash, so that growing the table reads no entry.
     by_path: HashTable<(Slot, u32)>,
@@ -77,8 +79,10 @@ fn widen(hash: u32) -> u64 {
 impl Tree {
     /// An empty tree that knows nothing of the time before `oldest`.
     pub fn new(hash_seed: u64, oldest: Timestamp) -> Self {
+        let mut entries = Pages::default();
+        assert_eq!(entries.push(Entry::default()), Slot::ELSEWHERE);
         Self {
-            entries: vec![Entry::default()],
+            entries,
             free: Vec::new(),
             by_path: HashTable::new(),
             hasher: FixedState::with_seed(hash_seed),
@@ -90,11 +94,11 @@ impl Tree {
     }
 
     fn entry(&self, slot: Slot) -> &Entry {
-        &self.entries[slot.0 as usize]
+        &self.entries[slot]
     }
 
     fn entry_mut(&mut self, slot: Slot) -> &mut Entry {
-        &mut self.entries[slot.0 as usize]
+        &mut self.entries[slot]
     }
 
     fn hash(&self, path: &str) -> u32 {
@@ -228,10 +232,7 @@ impl Tree {
 
     fn allocate(&mut self, path: Box<str>) -> Slot {
         let hash = self.hash(&path);
-        let slot = self.free.pop().unwrap_or_else(|| {
-            self.entries.push(Entry::default());
-            Slot(u32::try_from(self.entries.len() - 1).expect("a shard holds under 2^32 znodes"))
-        });
+        let slot = self.free.pop().unwrap_or_else(|| self.entries.push(Entry::default()));
         *self.entry_mut(slot) = Entry { path, current: self.unknown.clone(), ..Entry::default() };
         self.by_path.insert_unique(widen(hash), (slot, hash), |&(_, hash)| widen(hash));
         slot
@@ -248,7 +249,7 @@ impl Tree {
     }
 
     fn replace(&mut self, slot: Slot, version: Version) -> Version {
-        let entry = &mut self.entries[slot.0 as usize];
+        let entry = &mut self.entries[slot];
         self.indexes.update(slot, &entry.path, &entry.current.state, &version.state);
         let before = mem::replace(&mut entry.current, version);
         match (before.state.exists(), entry.current.state.exists()) {

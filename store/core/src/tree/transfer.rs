@@ -27,10 +27,7 @@ pub(crate) struct Cursor {
 impl Tree {
     /// Keeps the present state readable until [`Self::unpin`].
     pub fn pin(&mut self) -> Cursor {
-        Cursor {
-            pin: *self.history.pin.insert(self.history.end()),
-            slots: 1..self.entries.len() as u32,
-        }
+        Cursor { pin: *self.history.pin.insert(self.history.end()), slots: 1..self.entries.count() }
     }
 
     pub fn unpin(&mut self) {
@@ -60,7 +57,7 @@ impl Tree {
 
     /// Moves each entry under its parent.
     pub fn finish_loading(&mut self) {
-        for slot in (1..self.entries.len() as u32).map(Slot) {
+        for slot in (1..self.entries.count()).map(Slot) {
             let parent = self.find(path::parent(self.path(slot)));
             if let Some(parent) =
                 parent.filter(|&parent| parent != slot && self.state(parent).znode().is_some())
