@@ -66,7 +66,7 @@ def _within_3_8(client: int, sent: Request) -> Request:
 
     def mode(path: str) -> int:
         modes = (_ONCE, _ONCE, _ONCE, _PERSISTENT, _RECURSIVE)
-        return modes[zlib.crc32(f"{client}{path}".encode()) % len(modes)]
+        return modes[zlib.crc32(f"{client}{path}".encode(errors="surrogateescape")) % len(modes)]
 
     match sent:
         case (op, (path, True)) if op in _WATCHING_READS:

@@ -1,5 +1,6 @@
 //! Turns a replica's changes into events for the connections that watch them.
 
+use std::cmp::Reverse;
 use std::rc::Rc;
 
 use truekeeper_wire::{Acl, EventType};
@@ -17,13 +18,20 @@ impl Gateway {
         let (shared, path) = (&mut self.shared, tree.path(change.slot));
         shared.quotas.iter_mut().for_each(|quotas| quotas.note(path, change));
         shared.changes += 1;
-        let on_parent = change.kind == EventType::ChildrenChanged;
-        let order = EventOrder { at: change.at, op: change.op, on_parent, serial: shared.changes };
-        let mut named: Option<Rc<str>> = None;
-        let mut overfull = false;
-
         let concerned = shared.watchers.concerned(path);
         let sharers = concerned.len();
+        if sharers == 0 {
+            return;
+        }
+        let order = EventOrder {
+            at: change.at,
+            op: change.op,
+            on_parent: change.kind == EventType::ChildrenChanged,
+            depth: Reverse(path.matches('/').count() as u16),
+            serial: shared.changes,
+        };
+        let mut named: Option<Rc<str>> = None;
+        let mut overfull = false;
         for (id, watched) in concerned {
             let connection = self.connections.get_mut(&id).expect("a watch has its connection");
             let itself = watched.len() == path.len();

@@ -20,7 +20,7 @@ use crate::Timestamp;
 /// No further request starts while this much waits to leave.
 const HELD_BYTES: usize = 1 << 20;
 /// One release stops after this much, so that a slow reader's events stay in their compact form.
-const RELEASE_BYTES: usize = 256 << 10;
+const RELEASE_BYTES: usize = 64 << 10;
 
 /// Orders the events of one write as one server would: by operation, a znode before its parent.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,6 +28,8 @@ pub(super) struct EventOrder {
     pub at: Timestamp,
     pub op: u32,
     pub on_parent: bool,
+    /// A recursive removal reaches its shards in any order.
+    pub depth: Reverse<u16>,
     pub serial: u64,
 }
 
