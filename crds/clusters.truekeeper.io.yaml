@@ -1534,13 +1534,99 @@ spec:
                 default: {}
                 description: |-
                   Where the time comes from. Left out, the nodes keep a clock of their own, which needs no
-                  outside server and gives the shortest commit wait.
+                  outside server and gives the shortest commit wait. Sources of UTC can be mixed and changed,
+                  but a cluster cannot change between UTC and its own clock.
                 properties:
-                  ntp:
-                    description: |-
-                      Takes UTC from NTP servers. Every write then waits out their uncertainty. Cannot be added
-                      or removed after creation.
+                  chrony:
+                    description: Takes UTC from the chronyd of each pod's host.
                     properties:
+                      port:
+                        description: |-
+                          The read-only command port at the host's address, which chronyd must open to pods with
+                          bindcmdaddress and cmdallow. Left out, it is 323.
+                        format: int32
+                        maximum: 65535.0
+                        minimum: 1.0
+                        type: integer
+                      socket:
+                        description: |-
+                          chronyd's socket on the host, such as /run/chrony/chronyd.sock, in place of the port. It
+                          needs the privileged Pod Security level.
+                        maxLength: 88
+                        pattern: ^(/[-_a-zA-Z0-9][-_.:a-zA-Z0-9]*){2,}$
+                        type: string
+                        x-kubernetes-validations:
+                        - message: "the socket must be in a folder of its own, such as /run/ptp: the sidecar mounts all of it"
+                          rule: "!self.matches('^(/var/run|/[^/]+)/[^/]+$')"
+                    type: object
+                    x-kubernetes-validations:
+                    - message: give port or socket, not both
+                      rule: "!has(self.port) || !has(self.socket)"
+                  extraUncertainty:
+                    description: Widens each end of the interval, for an error that the source does not report.
+                    maxLength: 12
+                    pattern: ^[0-9]{1,6}([.][0-9]{1,3})?(us|ms|s)$
+                    type: string
+                  hardwareClock:
+                    description: |-
+                      Takes UTC from a PTP hardware clock that needs no ptp4l, such as a hypervisor's. It needs
+                      the privileged Pod Security level.
+                    properties:
+                      device:
+                        description: The device on the host, such as /dev/ptp0. It must count UTC.
+                        maxLength: 88
+                        pattern: ^(/[-_a-zA-Z0-9][-_.:a-zA-Z0-9]*){2,}$
+                        type: string
+                        x-kubernetes-validations:
+                        - message: device must be under /dev
+                          rule: self.startsWith('/dev/')
+                      error:
+                        description: The most that it differs from UTC, up to 60s.
+                        maxLength: 12
+                        pattern: ^[0-9]{1,6}([.][0-9]{1,3})?(us|ms|s)$
+                        type: string
+                        x-kubernetes-validations:
+                        - message: error must be at most 60s
+                          rule: duration(self) <= duration('60s')
+                      errorFile:
+                        description: >-
+                          A file under /sys in which its driver gives its error in nanoseconds. That adds
+                          to `error`.
+                        maxLength: 88
+                        pattern: ^(/[-_a-zA-Z0-9][-_.:a-zA-Z0-9]*){2,}$
+                        type: string
+                        x-kubernetes-validations:
+                        - message: errorFile must be under /sys, which the sidecar sees with no mount
+                          rule: self.startsWith('/sys/')
+                    required:
+                    - device
+                    type: object
+                    x-kubernetes-validations:
+                    - message: "a hardware clock gives no bound of its own: state its error, or name an errorFile"
+                      rule: has(self.error) || has(self.errorFile)
+                  maxUncertainty:
+                    description: |-
+                      With more than this between the interval's middle and its ends, a node does not serve.
+                      From 1ms to 60s. Left out, it is 250ms.
+                    maxLength: 12
+                    pattern: ^[0-9]{1,6}([.][0-9]{1,3})?(us|ms|s)$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: maxUncertainty must be from 1ms to 60s
+                      rule: duration(self) >= duration('1ms') && duration(self) <= duration('60s')
+                  ntp:
+                    description: Takes UTC from NTP servers, with one vote each.
+                    properties:
+                      poll:
+                        description: |-
+                          How often to ask each, from 100ms to 300s. Left out, it is 16s, or 1s at a link-local
+                          address. Go below 15s only with your own servers.
+                        maxLength: 12
+                        pattern: ^[0-9]{1,6}([.][0-9]{1,3})?(us|ms|s)$
+                        type: string
+                        x-kubernetes-validations:
+                        - message: poll must be from 100ms to 300s
+                          rule: duration(self) >= duration('100ms') && duration(self) <= duration('300s')
                       servers:
                         description: The servers, each as HOST or HOST:PORT, with an IPv6 address in square brackets.
                         items:
@@ -1557,10 +1643,49 @@ spec:
                     required:
                     - servers
                     type: object
+                  ptp:
+                    description: >-
+                      Takes UTC from the ptp4l of each pod's host. It needs the privileged Pod
+                      Security level.
+                    properties:
+                      device:
+                        description: |-
+                          The hardware clock that ptp4l steers, such as /dev/ptp0. Leave it out for software
+                          timestamps.
+                        maxLength: 88
+                        pattern: ^(/[-_a-zA-Z0-9][-_.:a-zA-Z0-9]*){2,}$
+                        type: string
+                        x-kubernetes-validations:
+                        - message: device must be under /dev
+                          rule: self.startsWith('/dev/')
+                      domain:
+                        default: 0
+                        description: The domain number that ptp4l runs in.
+                        format: int32
+                        maximum: 255.0
+                        minimum: 0.0
+                        type: integer
+                      socket:
+                        default: /var/run/ptp/ptp4lro
+                        description: ptp4l's management socket on the host, in a folder of its own.
+                        maxLength: 88
+                        pattern: ^(/[-_a-zA-Z0-9][-_.:a-zA-Z0-9]*){2,}$
+                        type: string
+                        x-kubernetes-validations:
+                        - message: "the socket must be in a folder of its own, such as /run/ptp: the sidecar mounts all of it"
+                          rule: "!self.matches('^(/var/run|/[^/]+)/[^/]+$')"
+                    type: object
                 type: object
                 x-kubernetes-validations:
-                - message: time cannot change between ntp and the cluster's own clock after creation
-                  rule: has(self.ntp) == has(oldSelf.ntp)
+                - message: time cannot change between UTC and the cluster's own clock after creation
+                  rule: >-
+                    (has(self.ntp) || has(self.chrony) || has(self.ptp) || has(self.hardwareClock))
+                    == (has(oldSelf.ntp) || has(oldSelf.chrony) || has(oldSelf.ptp) ||
+                    has(oldSelf.hardwareClock))
+                - message: extraUncertainty must be below maxUncertainty, which is 250ms by default
+                  rule: >-
+                    duration(self.?extraUncertainty.orValue('0s')) <
+                    duration(self.?maxUncertainty.orValue('250ms'))
             type: object
             x-kubernetes-validations:
             - message: "replicationFactor must equal nodes: every node holds every shard"

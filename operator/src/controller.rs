@@ -4,7 +4,7 @@
 //! does not stop the others. Secrets are not watched, so the operator needs no right to list them.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::Pod;
@@ -15,6 +15,7 @@ use kube::runtime::watcher;
 use kube::{Api, Client, ResourceExt};
 
 use crate::api::Cluster;
+use crate::metrics::Metrics;
 use crate::part::{CLUSTER_LABEL, Part};
 use crate::reconcile::{Context, reconcile};
 use crate::{Error, Options};
@@ -24,10 +25,10 @@ pub const PASS_TIMEOUT: Duration = Duration::from_secs(30);
 /// The wait after a pass that could not read or report. Watches back off by themselves.
 const RETRY: Duration = Duration::from_secs(5);
 
-type Watched = PartialObjectMeta<Cluster>;
+pub type Watched = PartialObjectMeta<Cluster>;
 
 /// Never returns. It may be dropped at any moment, since a pass keeps nothing.
-pub async fn run(client: Client, options: &Options) {
+pub async fn run(client: Client, options: &Options, metrics: Arc<Metrics>) {
     let scope = options.namespace.as_deref();
     tracing::info!(namespace = scope.unwrap_or("(all)"), image = options.image, "watching");
 
@@ -52,25 +53,32 @@ pub async fn run(client: Client, options: &Options) {
         });
     }
 
-    let context = Arc::new(Context { client, default_image: options.image.clone() });
-    let passes = controller.run(pass, |_, _, _| Action::requeue(RETRY), context);
-    passes.for_each(async |outcome| log_failure(outcome.err())).await;
+    metrics.elected(controller.store());
+    let context = Arc::new(Context { client, default_image: options.image.clone(), metrics });
+    let passes = controller.run(pass, |_, _, _| Action::requeue(RETRY), context.clone());
+    passes.for_each(async |outcome| note_failure(outcome.err(), &context.metrics)).await;
 }
 
 async fn pass(cluster: Arc<Watched>, context: Arc<Context>) -> Result<Action, Error> {
     let (namespace, name) = (cluster.namespace().unwrap_or_default(), cluster.name_any());
+    let start = Instant::now();
     let pass = tokio::time::timeout(PASS_TIMEOUT, reconcile(&context, &namespace, &name));
-    pass.await.map_err(|_| Error::Timeout)?
+    let outcome = pass.await.unwrap_or(Err(Error::Timeout));
+    context.metrics.passed(start.elapsed(), outcome.is_ok());
+    outcome
 }
 
-fn log_failure(failure: Option<controller::Error<Error, watcher::Error>>) {
+fn note_failure(failure: Option<controller::Error<Error, watcher::Error>>, metrics: &Metrics) {
     match failure {
         // The parts of a deleted Cluster go after it.
         None | Some(controller::Error::ObjectNotFound(_)) => {}
         Some(controller::Error::ReconcilerFailed(error, cluster)) => {
             tracing::warn!(%cluster, %error, "a pass failed");
         }
-        Some(controller::Error::QueueError(error)) => tracing::warn!(%error, "a watch failed"),
+        Some(controller::Error::QueueError(error)) => {
+            metrics.watch_failures.inc();
+            tracing::warn!(%error, "a watch failed");
+        }
         Some(error) => tracing::warn!(%error, "the controller failed"),
     }
 }

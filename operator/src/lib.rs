@@ -10,15 +10,20 @@ mod controller;
 mod election;
 #[cfg(test)]
 mod fixtures;
+mod metrics;
 mod mount;
 mod part;
 mod reconcile;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
 
 pub use api::definition;
 use clap::builder::NonEmptyStringValueParser;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::election::Candidate;
+use crate::metrics::Metrics;
 
 /// The field manager of every write.
 const MANAGER: &str = "truekeeper-operator";
@@ -34,12 +39,17 @@ pub struct Options {
     /// The Lease, in the operator's own namespace, by which its copies elect the one that works
     #[arg(long, default_value = MANAGER, value_parser = NonEmptyStringValueParser::new())]
     pub lease: String,
+    /// Where to serve Prometheus metrics, at /metrics
+    #[arg(long, value_name = "ADDR")]
+    pub metrics_listen: Option<SocketAddr>,
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("cannot start the runtime: {0}")]
     Runtime(#[from] std::io::Error),
+    #[error("cannot use --metrics-listen {address}: {cause}")]
+    Listen { address: SocketAddr, cause: std::io::Error },
     #[error("cannot use the Kubernetes API: {0}")]
     Kubernetes(#[from] kube::Error),
     #[error("the Kubernetes API did not answer within {:?}", controller::PASS_TIMEOUT)]
@@ -58,6 +68,10 @@ pub fn run(options: Options) -> Result<(), Error> {
 
 async fn work_while_elected(options: Options) -> Result<(), Error> {
     let mut terminate = signal(SignalKind::terminate())?;
+    let metrics = Arc::new(Metrics::new().expect("the names are valid and distinct"));
+    if let Some(address) = options.metrics_listen {
+        metrics.clone().serve(address).await?;
+    }
     let client = kube::Client::try_default().await?;
     // In a pod, the host's name is the pod's.
     let host = std::env::var("HOSTNAME").unwrap_or_default();
@@ -68,7 +82,7 @@ async fn work_while_elected(options: Options) -> Result<(), Error> {
         candidate.acquire().await;
         tokio::select! {
             () = candidate.hold() => {}
-            () = controller::run(client, &options) => {}
+            () = controller::run(client, &options, metrics) => {}
         }
     };
     tokio::select! {

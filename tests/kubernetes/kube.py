@@ -111,6 +111,11 @@ class Namespace:
         selector = f"truekeeper.io/cluster={cluster_name}"
         return set(self.kubectl("get", kinds, "-oname", "-l", selector).split())
 
+    def fetch(self, pod: str, path: str) -> str:
+        """The body of an HTTP request to a pod's port 8080, through the API server."""
+        proxy = f"/api/v1/namespaces/{self.name}/pods/{pod}:8080/proxy"
+        return self.kubectl("get", "--raw", proxy + path)
+
     def wait_for_reason(self, name: str, condition: str, reason: str) -> Object:
         """Waits until a Cluster's condition has the reason, for its present spec."""
         generation = self.get("tkc", name)["metadata"]["generation"]

@@ -10,6 +10,10 @@ def ntp(*servers):
     return {"time": {"ntp": {"servers": list(servers)}}}
 
 
+def timed(**time):
+    return {"time": time}
+
+
 @pytest.fixture(scope="module")
 def existing(apps):
     """A Cluster that starts no pod, because a Secret holds one of its names."""
@@ -34,6 +38,9 @@ def test_every_field_has_a_default(apps, spec):
         {"resources": {"requests": {"cpu": 1, "memory": "1.5Gi"}, "limits": {"cpu": "1500m"}}},
         {"storage": {"size": 2**31, "storageClassName": "fast"}},
         ntp("ntp.example.net", "192.0.2.1:65535", "[2001:db8::1]:123"),
+        timed(chrony={}, ptp={}, extraUncertainty="1.5ms", maxUncertainty="1s"),
+        timed(ptp={"socket": "/run/ptp/ptp4lro", "domain": 24, "device": "/dev/ptp1"}),
+        timed(hardwareClock={"device": "/dev/ptp0", "errorFile": "/sys/0000:00:05.0/bound"}),
         {"clients": {"plaintext": False, "tls": {}, "fourLetterWords": ["stat"]}},
         {"clients": {"requireAuth": True, "tls": {"secretName": "pair"}}},
         {"pods": {"labels": {"example.net/team": "", "app.kubernetes.io/part-of": "shop"}}},
@@ -65,7 +72,16 @@ def test_a_good_spec_is_accepted(apps, spec):
         (ntp(), "at least 1 items"),
         (ntp("ntp://example.net"), "HOST or HOST:PORT"),
         (ntp("example.net:65536"), "HOST or HOST:PORT"),
-        ({"time": {"ptp": {}}}, 'unknown field "spec.time.ptp"'),
+        (timed(gps={}), 'unknown field "spec.time.gps"'),
+        (timed(ntp={"servers": ["a"], "poll": "1ms"}), "from 100ms to 300s"),
+        (timed(extraUncertainty="250ms"), "must be below maxUncertainty"),
+        (timed(maxUncertainty="61s"), "from 1ms to 60s"),
+        (timed(maxUncertainty="-1s"), "maxUncertainty in body should match"),
+        (timed(chrony={"port": 323, "socket": "/run/chrony/a"}), "not both"),
+        (timed(ptp={"socket": "/var/run/ptp4lro"}), "folder of its own"),
+        (timed(chrony={"socket": "/run/chrony/../a"}), "socket in body should match"),
+        (timed(ptp={"device": "/etc/ptp0"}), "under /dev"),
+        (timed(hardwareClock={"device": "/dev/ptp0"}), "state its error"),
         ({"image": ""}, "must be an image reference"),
         ({"clients": {"plaintext": False}}, "false only with tls"),
         ({"clients": {"requireAuth": True}}, "requireAuth needs"),
@@ -111,6 +127,7 @@ def test_a_name_that_its_objects_cannot_bear_is_refused(apps, name, reason):
         ({"storage": {"size": "20Gi"}}, "size"),
         ({"storage": {"storageClassName": "fast"}}, "storageClassName"),
         (ntp("ntp.example.net"), "time"),
+        (timed(chrony={}), "time"),
     ],
     ids=str,
 )

@@ -27,6 +27,13 @@ def ask(apps, path):
         return http_get(http.client.HTTPConnection(address, timeout=10), path)
 
 
+def operator_metrics(operator):
+    holder = operator.get("lease/truekeeper-operator")["spec"]["holderIdentity"]
+    lines = operator.fetch(holder.partition("_")[0], "/metrics").splitlines()
+    samples = (line.split() for line in lines if not line.startswith("#"))
+    return {name.removeprefix("truekeeper_operator_"): float(value) for name, value in samples}
+
+
 def assert_accounts_are_intact(apps):
     with apps.zookeeper("demo") as client:
         client.sync("/")
@@ -43,6 +50,13 @@ def test_an_empty_spec_is_ready_within_30_seconds(apps):
     row = apps.kubectl("get", "tkc", "--no-headers").split()
     assert row[:6] == ["demo", "3", "3", "4", "True", "Healthy"]
     assert apps.get("tkc/demo", "--subresource=scale")["status"]["replicas"] == 3
+
+
+def test_the_operators_metrics_show_the_cluster(apps, operator):
+    series = f'{{namespace="{apps.name}",truekeeper_cluster="demo"}}'
+    metrics = operator_metrics(operator)
+    assert metrics["leader"] == 1 and metrics['passes_total{outcome="done"}'] > 0
+    assert (metrics[f"cluster_ready{series}"], metrics[f"cluster_degraded{series}"]) == (1, 0)
 
 
 def test_a_client_commits_across_shards_through_the_service(apps):
@@ -133,10 +147,11 @@ def test_a_new_operator_writes_only_what_has_drifted(apps, operator):
     assert versions() == before
 
 
-def test_deleting_the_cluster_keeps_the_data_for_the_next(apps):
+def test_deleting_the_cluster_keeps_the_data_for_the_next(apps, operator):
     apps.kubectl("delete", "tkc/demo")
     wait_for("the parts to go", lambda: not apps.names(f"{PARTS},pods", "demo"))
     assert apps.names("persistentvolumeclaims", "demo") == CLAIMS
+    assert not any(apps.name in series for series in operator_metrics(operator))
 
     apps.apply(cluster("demo", {"nodes": 5}))
     assert '"nodes":3' in apps.wait_for_reason("demo", "Degraded", "LayoutDiffers")["message"]

@@ -127,6 +127,25 @@ CASES = {
         [[series("growth_refused", "0x17 1 0 0")]],
         [[series("growth_refused", "1x10 0x9")]],
     ),
+    "TrueKeeperClusterNotReady": (
+        CLUSTER,
+        [[series("operator_cluster_ready", 0)]],
+        [[series("operator_cluster_ready", 1)], [lately("operator_cluster_ready", 1, 0)]],
+    ),
+    "TrueKeeperOperatorFails": (
+        {"namespace": "apps"},
+        [
+            [rising("operator_passes_total", 9, outcome="failed")],
+            [
+                series("operator_passes_total", 0, outcome="failed"),
+                rising("operator_watch_failures_total", 1),
+            ],
+        ],
+        [
+            [rising("operator_passes_total", 9, outcome="done")],
+            [series("operator_passes_total", "0x12 1x7", outcome="failed")],
+        ],
+    ),
 }
 
 

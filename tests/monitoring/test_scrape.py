@@ -93,7 +93,7 @@ def test_the_alerts_use_real_metrics_and_none_fires_on_a_sound_cluster(prometheu
     rules = prometheus.rules()
     assert {rule["name"]: rule["health"] for rule in rules} == dict.fromkeys(chart.alerts(), "ok")
     used = {name for rule in rules for name in re.findall(r"truekeeper_\w+", rule["query"])}
-    # The operator's are checked where it runs, in tests/kubernetes.
+    # The operator's are checked in test_operator.py and tests/kubernetes.
     used = {name for name in used if not name.startswith("truekeeper_operator_")}
     assert used - set(prometheus.label_values("{job='nodes'}", "__name__")) == {
         "truekeeper_cluster"

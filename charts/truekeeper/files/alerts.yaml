@@ -123,3 +123,23 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} refuses writes that make the tree grow."
           runbook_url: docs/troubleshooting.md#creates-are-refused
+
+  - name: truekeeper-operator
+    rules:
+      - alert: TrueKeeperClusterNotReady
+        # It also covers a Cluster that has no pod to scrape.
+        expr: max by (namespace, truekeeper_cluster) (truekeeper_operator_cluster_ready) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The Cluster {{ $labels.truekeeper_cluster }} is not ready.
+          runbook_url: docs/troubleshooting.md#a-cluster-is-not-ready
+      - alert: TrueKeeperOperatorFails
+        expr: >-
+          sum by (namespace) (rate(truekeeper_operator_passes_total{outcome="failed"}[5m])
+          or rate(truekeeper_operator_watch_failures_total[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The operator in {{ $labels.namespace }} keeps failing to use the Kubernetes API.
+          runbook_url: docs/troubleshooting.md#the-operator-fails

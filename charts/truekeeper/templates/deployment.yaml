@@ -33,10 +33,12 @@ spec:
             - operator
             - {{ printf "--image=%s" (include "truekeeper.image" .) | quote }}
             - --lease={{ include "truekeeper.name" . }}
+            - --metrics-listen=0.0.0.0:8080
             - {{ printf "--log=%s" .Values.log | quote }}
             {{- with .Values.watchNamespace }}
             - {{ printf "--namespace=%s" . | quote }}
             {{- end }}
+          ports: [{name: metrics, containerPort: 8080}]
           resources: {{- toYaml .Values.resources | nindent 12 }}
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:

@@ -24,4 +24,19 @@ spec:
         - {action: replace, sourceLabels: [__meta_kubernetes_pod_label_truekeeper_io_cluster], targetLabel: truekeeper_cluster}
         # A pod keeps its name when it is replaced, but not its address.
         - {action: replace, sourceLabels: [__meta_kubernetes_pod_name], targetLabel: instance}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: {{ include "truekeeper.name" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "truekeeper.monitoringLabels" . | nindent 4 }}
+spec:
+  selector:
+    matchLabels: {{- include "truekeeper.selector" . | nindent 6 }}
+  podMetricsEndpoints:
+    - port: metrics
+      interval: {{ .Values.monitoring.podMonitor.interval }}
+      # A Cluster's series keep its namespace, and do not get the operator's.
+      honorLabels: true
 {{- end }}

@@ -10,6 +10,12 @@ use serde_json::json;
 
 use super::Cluster;
 
+const OWN_FOLDER: (&str, &str) = (
+    "!self.matches('^(/var/run|/[^/]+)/[^/]+$')",
+    "the socket must be in a folder of its own, such as /run/ptp: the sidecar mounts all of it",
+);
+const UNDER_DEV: (&str, &str) = ("self.startsWith('/dev/')", "device must be under /dev");
+
 /// Each is a field (`[]` steps into a list), a CEL rule on it, and the message for a breach.
 const RULES: &[(&str, &str, &str)] = &[
     // A pod's revision label is the name and 11 more characters, and a label holds 63.
@@ -83,8 +89,46 @@ const RULES: &[(&str, &str, &str)] = &[
     // In a rolling change, nodes on two references would order writes against each other.
     (
         "spec.time",
-        "has(self.ntp) == has(oldSelf.ntp)",
-        "time cannot change between ntp and the cluster's own clock after creation",
+        "(has(self.ntp) || has(self.chrony) || has(self.ptp) || has(self.hardwareClock)) == \
+         (has(oldSelf.ntp) || has(oldSelf.chrony) || has(oldSelf.ptp) || \
+         has(oldSelf.hardwareClock))",
+        "time cannot change between UTC and the cluster's own clock after creation",
+    ),
+    (
+        "spec.time",
+        "duration(self.?extraUncertainty.orValue('0s')) < \
+         duration(self.?maxUncertainty.orValue('250ms'))",
+        "extraUncertainty must be below maxUncertainty, which is 250ms by default",
+    ),
+    (
+        "spec.time.maxUncertainty",
+        "duration(self) >= duration('1ms') && duration(self) <= duration('60s')",
+        "maxUncertainty must be from 1ms to 60s",
+    ),
+    (
+        "spec.time.ntp.poll",
+        "duration(self) >= duration('100ms') && duration(self) <= duration('300s')",
+        "poll must be from 100ms to 300s",
+    ),
+    ("spec.time.chrony", "!has(self.port) || !has(self.socket)", "give port or socket, not both"),
+    ("spec.time.chrony.socket", OWN_FOLDER.0, OWN_FOLDER.1),
+    ("spec.time.ptp.socket", OWN_FOLDER.0, OWN_FOLDER.1),
+    ("spec.time.ptp.device", UNDER_DEV.0, UNDER_DEV.1),
+    ("spec.time.hardwareClock.device", UNDER_DEV.0, UNDER_DEV.1),
+    (
+        "spec.time.hardwareClock",
+        "has(self.error) || has(self.errorFile)",
+        "a hardware clock gives no bound of its own: state its error, or name an errorFile",
+    ),
+    (
+        "spec.time.hardwareClock.error",
+        "duration(self) <= duration('60s')",
+        "error must be at most 60s",
+    ),
+    (
+        "spec.time.hardwareClock.errorFile",
+        "self.startsWith('/sys/')",
+        "errorFile must be under /sys, which the sidecar sees with no mount",
     ),
     (
         "spec.time.ntp.servers.[]",

@@ -7,6 +7,7 @@ mod placement;
 mod quantity;
 mod spec;
 mod status;
+mod time;
 
 pub use clients::{ClientAuth, Clients, SecretKey};
 pub use definition::definition;
@@ -15,3 +16,4 @@ pub use placement::{ClientService, Pods};
 pub use quantity::Quantity;
 pub use spec::{Amounts, Cluster};
 pub use status::{ClusterStatus, ConditionType, Reason};
+pub use time::Time;

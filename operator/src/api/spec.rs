@@ -6,7 +6,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{ClientService, Clients, ClusterStatus, Pods, Quantity};
+use super::{ClientService, Clients, ClusterStatus, Pods, Quantity, Time};
 
 /// The cluster to run. Every field has a default.
 #[derive(CustomResource, Clone, Debug, Deserialize, Serialize, JsonSchema)]
@@ -60,7 +60,8 @@ pub struct ClusterSpec {
     /// The node container's requests and limits. A change restarts the pods one at a time.
     pub resources: Resources,
     /// Where the time comes from. Left out, the nodes keep a clock of their own, which needs no
-    /// outside server and gives the shortest commit wait.
+    /// outside server and gives the shortest commit wait. Sources of UTC can be mixed and changed,
+    /// but a cluster cannot change between UTC and its own clock.
     pub time: Time,
     /// The image that nodes run. Left out, it is the operator's own. A change restarts the pods
     /// one at a time.
@@ -133,20 +134,4 @@ pub struct Amounts {
     /// Bytes of memory, such as `2Gi`. A node holds the whole tree in memory.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memory: Option<Quantity>,
-}
-
-#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
-pub struct Time {
-    /// Takes UTC from NTP servers. Every write then waits out their uncertainty. Cannot be added
-    /// or removed after creation.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub ntp: Option<Ntp>,
-}
-
-#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
-pub struct Ntp {
-    /// The servers, each as HOST or HOST:PORT, with an IPv6 address in square brackets.
-    #[schemars(length(min = 1, max = 16), inner(length(max = 260)))]
-    #[schemars(extend("x-kubernetes-list-type" = "set"))]
-    pub servers: Vec<String>,
 }

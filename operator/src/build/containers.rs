@@ -11,27 +11,35 @@ use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::host;
+use super::host_access::HostAccess;
 use super::network::{CLIENT, CLOCK, HTTP, HTTPS, PEER, Port, SECURE_CLIENT, zookeeper_ports};
-use crate::api::{Amounts, Cluster};
+use crate::api::{Amounts, Cluster, Time};
 use crate::mount::{SecretMount, folder};
 use crate::part::{DATA_VOLUME, Part};
 
 const RUN_VOLUME: &str = "run";
+const CHRONY_PORT: i32 = 323;
 
 /// What one container is told, and the volumes that this needs.
 struct Command {
     name: &'static str,
     arguments: Vec<String>,
     volumes: Vec<&'static str>,
+    /// The variables in the arguments, and the fields of the pod that they stand for.
+    variables: Vec<(&'static str, &'static str)>,
 }
 
 impl Command {
     /// Starts with what both containers have.
     fn new(name: &'static str, cluster: &Cluster) -> Self {
         let arguments = vec![name.into(), "--index=$(POD_INDEX)".into()];
-        let mut command = Self { name, arguments, volumes: vec![DATA_VOLUME, RUN_VOLUME] };
+        let variables = vec![("POD_INDEX", "metadata.labels['apps.kubernetes.io/pod-index']")];
+        let volumes = vec![DATA_VOLUME, RUN_VOLUME];
+        let mut command = Self { name, arguments, volumes, variables };
         command.flag("run-dir", folder(RUN_VOLUME));
         command.secret("tls-dir", SecretMount::peer_tls(cluster));
+        let limit = cluster.spec.time.max_uncertainty.as_ref();
+        command.flags("max-uncertainty", limit.map(|span| &span.0));
         command
     }
 
@@ -111,9 +119,9 @@ pub fn sidecar(cluster: &Cluster, image: &str) -> Container {
     command.flag("clock-peers", peers(cluster, CLOCK));
     command.flag("clock-listen", listen(CLOCK));
     command.secret("clock-key-file", SecretMount::clock_key(cluster));
-    command.flags("ntp", cluster.spec.time.ntp.iter().flat_map(|ntp| &ntp.servers));
+    name_time_sources(&mut command, &cluster.spec.time);
 
-    Container {
+    let mut sidecar = Container {
         restart_policy: Some("Always".into()),
         ports: Some([HTTP, HTTPS, CLOCK].map(Port::of_container).into()),
         resources: Some(ResourceRequirements {
@@ -122,6 +130,37 @@ pub fn sidecar(cluster: &Cluster, image: &str) -> Container {
         }),
         liveness_probe: Some(probe("/healthz", 10)),
         ..container(command, image)
+    };
+    let access = HostAccess::of(&cluster.spec.time);
+    sidecar.volume_mounts.get_or_insert_default().extend(access.mounts());
+    access.grant(sidecar.security_context.get_or_insert_default());
+    sidecar
+}
+
+fn name_time_sources(command: &mut Command, time: &Time) {
+    command.flags("extra-uncertainty", time.extra_uncertainty.as_ref().map(|span| &span.0));
+    if let Some(ntp) = &time.ntp {
+        command.flags("ntp", &ntp.servers);
+        command.flags("ntp-poll", ntp.poll.as_ref().map(|span| &span.0));
+    }
+    if let Some(chrony) = &time.chrony {
+        if let Some(socket) = &chrony.socket {
+            command.flag("chrony", &socket.0);
+        } else {
+            let port = chrony.port.unwrap_or(CHRONY_PORT);
+            command.variables.push(("HOST_IP", "status.hostIP"));
+            command.arguments.push(format!("--chrony=$(HOST_IP):{port}"));
+        }
+    }
+    if let Some(ptp) = &time.ptp {
+        command.flag("ptp", &ptp.socket.0);
+        command.flag("ptp-domain", ptp.domain);
+        command.flags("ptp-device", ptp.device.as_ref().map(|path| &path.0));
+    }
+    if let Some(clock) = &time.hardware_clock {
+        command.flag("phc", &clock.device.0);
+        command.flags("phc-error", clock.error.as_ref().map(|span| &span.0));
+        command.flags("phc-error-file", clock.error_file.as_ref().map(|path| &path.0));
     }
 }
 
@@ -140,7 +179,7 @@ pub fn volumes(cluster: &Cluster) -> Vec<Volume> {
     });
     let memory = EmptyDirVolumeSource { medium: Some("Memory".into()), ..Default::default() };
     let run = Volume { name: RUN_VOLUME.into(), empty_dir: Some(memory), ..Default::default() };
-    [run].into_iter().chain(secrets).collect()
+    [run].into_iter().chain(secrets).chain(HostAccess::of(&cluster.spec.time).volumes()).collect()
 }
 
 fn container(command: Command, image: &str) -> Container {
@@ -149,19 +188,16 @@ fn container(command: Command, image: &str) -> Container {
         mount_path: folder(name),
         ..Default::default()
     });
-    let index = ObjectFieldSelector {
-        field_path: "metadata.labels['apps.kubernetes.io/pod-index']".into(),
-        api_version: Some("v1".into()),
-    };
+    let variables = command.variables.iter().map(|&(name, path)| {
+        let field = ObjectFieldSelector { field_path: path.into(), api_version: Some("v1".into()) };
+        let source = EnvVarSource { field_ref: Some(field), ..Default::default() };
+        EnvVar { name: name.into(), value_from: Some(source), value: None }
+    });
     Container {
         name: command.name.into(),
         image: Some(image.into()),
         args: Some(command.arguments),
-        env: Some(vec![EnvVar {
-            name: "POD_INDEX".into(),
-            value_from: Some(EnvVarSource { field_ref: Some(index), ..Default::default() }),
-            value: None,
-        }]),
+        env: Some(variables.collect()),
         volume_mounts: Some(mounts.collect()),
         termination_message_policy: Some("FallbackToLogsOnError".into()),
         security_context: Some(SecurityContext {

@@ -1,6 +1,7 @@
 //! Builds each object of a cluster as a plain value, with no call to the API server.
 
 mod containers;
+mod host_access;
 mod network;
 mod secrets;
 #[cfg(test)]

@@ -55,6 +55,67 @@ fn the_spec_reaches_the_containers_as_typed() {
     assert_eq!([&node["image"], &sidecar["image"]], ["other:2"; 2]);
 }
 
+/// The paths of the host that the sidecar gets, and its rights. The node must get neither.
+fn host_access(time: Value) -> (Vec<String>, Value) {
+    let (plain, mut pod) = (pod(json!({})), pod(json!({"time": time})));
+    assert_eq!(pod["containers"], plain["containers"]);
+    let sidecar = pod["initContainers"][0].take();
+    let mounts = sidecar["volumeMounts"].as_array().unwrap();
+    let paths = pod["volumes"].as_array().unwrap().iter().filter_map(|volume| {
+        let path = &volume.get("hostPath")?["path"];
+        assert!(mounts.iter().any(|it| it["name"] == volume["name"] && it["mountPath"] == *path));
+        Some(path.as_str()?.to_owned())
+    });
+    (paths.collect(), sidecar["securityContext"].clone())
+}
+
+#[test]
+fn a_time_source_gets_only_what_it_needs_of_the_host() {
+    let (_, restricted) = host_access(json!({}));
+    for time in [json!({"ntp": {"servers": ["a"]}}), json!({"chrony": {}})] {
+        assert_eq!(host_access(time), (vec![], restricted.clone()));
+    }
+    for (time, folder) in [
+        (json!({"chrony": {"socket": "/run/chrony/chronyd.sock"}}), "/run/chrony"),
+        (json!({"ptp": {}}), "/var/run/ptp"),
+        (json!({"ptp": {"socket": "/run/a/b"}, "chrony": {"socket": "/run/a/c"}}), "/run/a"),
+    ] {
+        let (paths, rights) = host_access(time);
+        assert_eq!(paths, [folder]);
+        assert_eq!(rights["capabilities"], json!({"add": ["DAC_OVERRIDE"], "drop": ["ALL"]}));
+        assert_eq!((&rights["runAsUser"], rights.get("privileged")), (&json!(0), None));
+    }
+    for (time, wanted) in [
+        (json!({"ptp": {"device": "/dev/ptp1"}}), &["/dev/ptp1", "/var/run/ptp"][..]),
+        (json!({"hardwareClock": {"device": "/dev/ptp0", "error": "1ms"}}), &["/dev/ptp0"]),
+    ] {
+        let (paths, rights) = host_access(time);
+        assert_eq!(paths, wanted);
+        assert_eq!(rights["privileged"], true);
+    }
+}
+
+#[test]
+fn time_settings_become_flags() {
+    let pod = pod(json!({"time": {
+        "ntp": {"servers": ["a"], "poll": "2s"},
+        "chrony": {},
+        "ptp": {"domain": 24, "device": "/dev/ptp1"},
+        "hardwareClock": {"device": "/dev/ptp0", "error": "40us", "errorFile": "/sys/bound"},
+        "extraUncertainty": "1ms",
+        "maxUncertainty": "50ms",
+    }}));
+    let sidecar = &pod["initContainers"][0];
+    let flags = "--ntp-poll=2s --chrony=$(HOST_IP):323 --ptp=/var/run/ptp/ptp4lro --ptp-domain=24 \
+                 --ptp-device=/dev/ptp1 --phc=/dev/ptp0 --phc-error=40us \
+                 --phc-error-file=/sys/bound --extra-uncertainty=1ms --max-uncertainty=50ms";
+    for flag in flags.split(' ') {
+        assert!(has_argument(sidecar, flag), "{flag}");
+    }
+    assert_eq!(each(&sidecar["env"], "name"), json!(["POD_INDEX", "HOST_IP"]));
+    assert!(has_argument(&pod["containers"][0], "--max-uncertainty=50ms"));
+}
+
 #[test]
 fn a_default_request_never_exceeds_a_limit() {
     let pod = pod(json!({"resources": {"limits": {"memory": "128Mi"}}}));

@@ -15,6 +15,7 @@ mod rollout;
 mod validate;
 
 use std::fmt::Display;
+use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
@@ -25,6 +26,7 @@ use self::fetch::Observed;
 use crate::Error;
 use crate::api::{Cluster, ClusterStatus, ConditionType, Reason};
 use crate::build::build;
+use crate::metrics::Metrics;
 use crate::part::Part;
 
 /// Secrets are not watched, so a missing one is noticed only this often.
@@ -33,6 +35,7 @@ const RECHECK: Duration = Duration::from_secs(300);
 pub struct Context {
     pub client: Client,
     pub default_image: String,
+    pub metrics: Arc<Metrics>,
 }
 
 /// What is wrong with a cluster, for its Degraded condition.
@@ -68,6 +71,7 @@ pub async fn reconcile(context: &Context, namespace: &str, name: &str) -> Result
 
     let now = Timestamp::now();
     let status = report::status(&cluster, &observed, obstacle.as_ref(), now);
+    context.metrics.reported(namespace, name, &status);
     publish::publish(&clusters, &cluster, &status).await?;
 
     Ok(Action::requeue(match obstacle {

@@ -58,7 +58,13 @@ pub fn status(
         (false, Reason::Settled, "the pods match the spec")
     };
     let pod_problem = pods.iter().find_map(|pod| pods::problem(pod));
-    let absent = format!("not serving: {}; a pod's /readyz and logs say why", idle.join(", "));
+    // Only the StatefulSet learns that a pod was refused, as by the Pod Security level.
+    let witness = if pods.len() < nodes as usize {
+        "the StatefulSet's events say why a pod is missing"
+    } else {
+        "a pod's /readyz and logs say why"
+    };
+    let absent = format!("not serving: {}; {witness}", idle.join(", "));
     let degraded = match obstacle.or(pod_problem.as_ref()) {
         Some(problem) => (true, problem.reason, problem.message.as_str()),
         None if idle.is_empty() => (false, Reason::Healthy, count.as_str()),
