@@ -49,7 +49,7 @@ impl Options {
                     login.context("--credentials-file must hold USER:PASSWORD")?;
                 Ok(client.as_user(user, password))
             }
-            (None, Some(file)) => Ok(client.as_admin(only_line(file, "--token-file")?.trim())),
+            (None, Some(file)) => Ok(client.as_admin(&only_line(file, "--token-file")?)),
             (None, None) => Ok(client),
         }
     }
@@ -71,10 +71,12 @@ impl Options {
     }
 }
 
+/// As in a node's file of users, comments and the space around a line do not count.
 fn only_line(file: &Path, flag: &str) -> anyhow::Result<String> {
     let text = fs::File::open(file).and_then(read_text);
     let text = text.with_context(|| format!("cannot read {flag} {}", file.display()))?;
-    match text.lines().filter(|line| !line.trim().is_empty()).collect::<Vec<_>>()[..] {
+    let lines = text.lines().map(str::trim);
+    match lines.filter(|line| !line.is_empty() && !line.starts_with('#')).collect::<Vec<_>>()[..] {
         [line] => Ok(line.into()),
         ref lines => anyhow::bail!("{flag} must hold one line, and holds {}", lines.len()),
     }

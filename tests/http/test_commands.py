@@ -56,12 +56,12 @@ def test_a_transaction_runs_with_credentials(run, root, tmp_path):
 
 def test_files_from_a_windows_editor_are_read_alike(run, root, tmp_path):
     login, own = tmp_path / "login", [{"scheme": "auth", "perms": ["read"]}]
-    login.write_text("\ufeffann:secret\r\n\r\n")
+    login.write_text("\ufeff# whose: ann's\r\nann:secret \r\n\r\n")
     transaction = json.dumps({"ops": [create(root, b"hers", acl=own)]})
     run("txn", f"--credentials-file={login}", stdin=f"\ufeff{transaction}\r\n".encode())
     login.write_text("ann:secret")
     assert run("get", root, f"--credentials-file={login}") == b"hers"
-    login.write_text("# whose: ann's\nann:secret\n")
+    login.write_text("bob:other\nann:secret\n")
     assert b"one line" in run("get", root, f"--credentials-file={login}", fails=True)
     run("rm", root)
 
