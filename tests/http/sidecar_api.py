@@ -88,6 +88,7 @@ class Api:
     cluster: TrueKeeper
     node: int = 0
     headers: dict = field(default_factory=dict)
+    source: str = "127.0.0.1"
 
     def on(self, node):
         return replace(self, node=node)
@@ -109,7 +110,9 @@ class Api:
     def send(self, method, url, body=None):
         """Starts a request, and returns its connection."""
         address = self.cluster.url(self.node).removeprefix("http://")
-        connection = http.client.HTTPConnection(address, timeout=40)
+        connection = http.client.HTTPConnection(
+            address, timeout=40, source_address=(self.source, 0)
+        )
         headers = {"Connection": "close"} | self.headers
         connection.request(method, quote(url, safe="/?&=%:+"), body, headers)
         return connection

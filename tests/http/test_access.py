@@ -4,6 +4,7 @@ import json
 import subprocess
 import urllib.error
 import urllib.request
+from dataclasses import replace
 
 import pytest
 from clusters import eventually
@@ -57,7 +58,9 @@ def test_an_ip_acl_sees_the_http_client(api, root):
     api.txn(
         create(root), create(near, acl=only("127.0.0.1")), create(far, acl=only("192.0.2.0/24"))
     ).ok()
-    api.get(near).ok()
+    for _ in range(2):
+        api.get(near).ok()
+        replace(api, source="127.0.0.2").get(near).refused(401, "no_auth")
     api.sending({"X-Forwarded-For": "192.0.2.1"}).get(far).refused(401, "no_auth")
     assert api.get(f"{root}?names").ok()["children"] == ["far", "near"]
     api.delete(f"{root}?recursive").ok()

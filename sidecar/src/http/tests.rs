@@ -63,7 +63,6 @@ async fn paths_reach_the_node_unchanged() {
     let node = truekeeper_control::serve(run_dir.path(), |request| match request {
         Request::Where { path } if path == "/bad" => Response::BadPath("no".into()),
         Request::Where { path } if path == "/early" => Response::NotReady("wait".into()),
-        Request::Where { path } if path == "/early" => Response::NotReady("wait".into()),
         Request::Where { path } => {
             Response::Where(Placement { path, shard: 2, placed_by: None, leader: None })
         }
@@ -76,7 +75,6 @@ async fn paths_reach_the_node_unchanged() {
         assert_eq!(client.placement(path).await.unwrap().path, path);
     }
     assert_eq!(problem(client.placement("/bad").await).status, 400);
-    assert_eq!(problem(client.placement("/early").await).status, 503);
     assert_eq!(problem(client.placement("/early").await).status, 503);
     for path in ["", "a", "/a/", "/a//b", "/a/../b", "/a\tb"] {
         assert!(matches!(client.placement(path).await, Err(Error::BadPath(_))), "{path}");

@@ -5,10 +5,10 @@
 //!   cancelled never leaves its answer to another client.
 //! - A write is sent once. If its reply does not come, its outcome is unknown.
 
-use std::io;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
+use std::{io, mem};
 
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, timeout_at};
@@ -40,7 +40,8 @@ pub struct Answered<T> {
 }
 
 impl Conversation {
-    /// The `Begin` leaves with the first question.
+    /// The `Begin` leaves with the first question. Its reply costs both ends a system call, so it
+    /// is left out where it would change nothing. Credentials are judged afresh each time.
     pub(super) fn new(
         gateway: Arc<Gateway>,
         mut link: Link,
@@ -49,7 +50,10 @@ impl Conversation {
     ) -> Self {
         let signed_in = client.credentials.is_some();
         let joined = session.map(|session| (session.id, session.password));
-        link.queue_call(&Call::Begin(Client { session: joined, ..client }));
+        let anonymous = (!signed_in && joined.is_none()).then(|| client.address.ip());
+        if mem::replace(&mut link.anonymous, anonymous) != anonymous || anonymous.is_none() {
+            link.queue_call(&Call::Begin(Client { session: joined, ..client }));
+        }
         let interval = session.map(|session| session.ping_interval());
         let pings = interval.map(|interval| (Instant::now() + interval, interval));
         let reusable = session.is_none();

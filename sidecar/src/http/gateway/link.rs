@@ -1,6 +1,7 @@
 //! One connection to the node's gateway: frames out, replies and events in.
 
 use std::io;
+use std::net::IpAddr;
 use std::ops::RangeInclusive;
 
 use bytes::{Buf, Bytes, BytesMut};
@@ -14,6 +15,7 @@ use crate::http::budget::Budget;
 
 /// A reply is decoded and encoded as JSON with no pause, and only then is counted as a body.
 const COPIES_OF_A_REPLY: usize = 3;
+const NO_ROOM: &str = "it is larger than what the sidecar has memory for now";
 const READ_SIZE: usize = 2 << 10;
 /// Replies come in order, so requests need not be told apart.
 const XID: i32 = 1;
@@ -29,6 +31,8 @@ pub struct Link {
     pub pending: usize,
     /// The zxids of the first and the last event since this was cleared.
     pub events: Option<RangeInclusive<i64>>,
+    /// The address that it speaks for, if that client gave no credentials.
+    pub anonymous: Option<IpAddr>,
     /// The node's limit on a request, once it was needed.
     pub max_frame: Option<usize>,
 }
@@ -40,8 +44,8 @@ pub struct Response {
 
 impl Link {
     pub fn new(stream: UnixStream, budget: Budget) -> Self {
-        let (input, output, room) = Default::default();
-        Self { stream, input, budget, room, output, pending: 0, events: None, max_frame: None }
+        let (input, output, room, events, anonymous, max_frame) = Default::default();
+        Self { stream, input, budget, room, output, pending: 0, events, anonymous, max_frame }
     }
 
     /// Whether an idle connection is still open.
@@ -87,7 +91,8 @@ impl Link {
             if let (None, Some(&prefix)) = (&self.room, self.input.first_chunk()) {
                 let length = u32::from_be_bytes(prefix) as usize;
                 let room = self.budget.reserve(length, COPIES_OF_A_REPLY);
-                self.room = room.map_err(|_| io::ErrorKind::OutOfMemory)?;
+                self.room =
+                    room.map_err(|_| io::Error::new(io::ErrorKind::OutOfMemory, NO_ROOM))?;
                 self.input.reserve((length + 2 * READ_SIZE).saturating_sub(self.input.len()));
             }
             self.input.reserve(READ_SIZE);
