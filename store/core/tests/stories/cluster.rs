@@ -202,19 +202,36 @@ impl Cluster {
             (request.session_id, request.password) =
                 (earlier.session_id, Bytes::copy_from_slice(&earlier.password));
         }
-        let (received, opcodes) = Default::default();
-        self.clients.push(Socket {
-            node,
-            connection,
-            received,
-            opcodes,
-            greeted: None,
-            closed: false,
-        });
-        let (client, mut frame) = (Client(self.clients.len() - 1), BytesMut::new());
+        let (client, mut frame) = (self.add_client(node, connection), BytesMut::new());
         request.encode(&mut frame);
         self.write(client, &frame);
         client
+    }
+
+    fn add_client(&mut self, node: usize, connection: ConnectionId) -> Client {
+        let (received, opcodes, greeted, closed) = Default::default();
+        self.clients.push(Socket { node, connection, received, opcodes, greeted, closed });
+        Client(self.clients.len() - 1)
+    }
+
+    /// Makes a call as the node's sidecar, and does not wait for its answer.
+    pub fn look(&mut self, node: usize, call: native::Call) -> Client {
+        let now = self.now(node);
+        let connection = self.cores[node].open_for_sidecar(&now);
+        let (client, address) = (self.add_client(node, connection), ([127, 0, 0, 1], 1).into());
+        let begin = native::Client { address, credentials: None, session: None };
+        for call in [native::Call::Begin(begin), call] {
+            self.clients[client.0].received.clear();
+            let mut frame = BytesMut::new();
+            call.encode(&mut frame, 1);
+            self.write(client, &frame);
+        }
+        client
+    }
+
+    pub fn answer(&mut self, client: Client) -> Option<native::Answer> {
+        let frame = split_frame(&mut self.clients[client.0].received, usize::MAX).unwrap()?;
+        Some(native::Answer::decode(ReplyHeader::decode(&frame).unwrap().1).unwrap())
     }
 
     pub fn send(&mut self, client: Client, request: &Request) {

@@ -1,5 +1,6 @@
 //! Each test tells one story, at a pace that it sets itself. The simulator covers the random ones.
 
+mod calls;
 mod cluster;
 
 use std::time::Duration;
