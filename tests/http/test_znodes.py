@@ -104,6 +104,15 @@ def test_a_transaction_spans_shards_and_is_all_or_nothing(api, truekeeper, root)
     assert data_of(api.on(1).get(one).ok()) == b"1"
 
 
+def test_a_transaction_that_reads_too_much_changes_nothing(api, root):
+    api.put(root, bytes(1_000_000)).ok()
+    gets = [{"op": "get", "path": root}] * 9
+    assert len(api.txn(*gets[:8]).ok()["results"]) == 8
+    assert api.txn(create(f"{root}/a"), *gets).refused(422, "answer_too_large")["op"] == 9
+    api.get(f"{root}/a").refused(404, "no_node")
+    api.delete(root).ok()
+
+
 def test_a_malformed_transaction_is_refused_with_the_cause(api, root):
     for ops, cause in [
         ([], "at least one"),

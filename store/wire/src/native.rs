@@ -18,6 +18,9 @@ use crate::{Malformed, Reply, Request, Stat, request_codec};
 
 pub const SOCKET_FILE: &str = "gateway.sock";
 pub const OPCODE: i32 = 1000;
+/// What a transaction may read on one shard. Past it, the read fails with `Marshalling`. It decides
+/// outcomes, so all replicas must agree on it.
+pub const MAX_TRANSACTION_READ_BYTES: usize = 8 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
 pub enum Call {

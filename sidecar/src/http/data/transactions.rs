@@ -5,6 +5,7 @@ use axum::body::Body;
 use axum::extract::State;
 use axum::response::Response;
 use truekeeper_client::{Committed, Id, Lifetime, Op, OpResult, Transaction};
+use truekeeper_wire::native::MAX_TRANSACTION_READ_BYTES;
 use truekeeper_wire::{ErrorCode, Reply, Request};
 
 use super::{MAX_DATA_BYTES, convert};
@@ -22,7 +23,8 @@ const PARSED_GROWTH: usize = 12;
 ///
 /// If an operation fails, nothing changes, and `op` in the problem says which one it was.
 #[utoipa::path(post, path = "/v1/txn", tag = "znodes", request_body = Transaction, responses(
-    (status = 200, description = "It committed", body = Committed), (status = 409), (status = 504),
+    (status = 200, description = "It committed", body = Committed), (status = 409),
+    (status = 422), (status = 504),
 ))]
 pub async fn transact(
     State(api): Shared,
@@ -101,6 +103,9 @@ fn result((op, reply): (&Op, Reply)) -> OpResult {
 fn failure(node: &Conversation, ops: &[Op], index: usize, code: ErrorCode) -> Refusal {
     let Some(op) = ops.get(index) else { return Refusal::mismatch() };
     let mut refusal = node.refusal(code, op.path());
+    if code == ErrorCode::Marshalling {
+        refusal = Refusal::answer_too_large(MAX_TRANSACTION_READ_BYTES as u64);
+    }
     if matches!(op, Op::Create { .. }) {
         refusal = refusal.of_create(op.path());
     }

@@ -3,6 +3,7 @@
 //! The checks come in ZooKeeper's order. A run notes the key of all that it reads or changes, and
 //! its result depends on nothing else, so work that holds those locks runs the same a second time.
 
+use truekeeper_wire::native::MAX_TRANSACTION_READ_BYTES;
 use truekeeper_wire::{Acl, ErrorCode, EventType};
 
 use super::command::{Action, Clear, Create, Delete, SetData, Side, Target, When, Work};
@@ -20,6 +21,7 @@ pub(super) struct Execution<'a> {
     pub work: &'a Work,
     pub at: Timestamp,
     pub op: u32,
+    pub read_bytes: usize,
     pub cleared: Vec<(u32, u32)>,
     /// `None` if no lock is held or to be taken.
     pub keys: Option<Vec<Key>>,
@@ -216,7 +218,12 @@ impl Execution<'_> {
 
     fn read(&mut self, target: &Target) -> Ran {
         let (_, znode) = self.open(&target.path, Acl::READ)?;
-        Ok(Some(Value::Read(znode.data.clone(), znode.stat())))
+        let (data, stat) = (znode.data.clone(), znode.stat());
+        self.read_bytes += stat.data_length as usize;
+        if self.read_bytes > MAX_TRANSACTION_READ_BYTES {
+            return Err(ErrorCode::Marshalling);
+        }
+        Ok(Some(Value::Read(data, stat)))
     }
 
     fn check_absent(&mut self, target: &Target) -> Ran {

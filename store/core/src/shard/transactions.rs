@@ -190,6 +190,7 @@ impl Shard {
             work,
             at,
             op: 0,
+            read_bytes: 0,
             cleared: Vec::new(),
             keys: needs_keys.then(|| work.read_before.clone()),
             session_update: None,
