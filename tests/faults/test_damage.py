@@ -140,6 +140,13 @@ def test_three_damaged_nodes_wait_and_one_of_them_can_be_recovered(start_truekee
     assert dump(cluster.client(0)) == expected
 
 
+def test_a_folder_removed_under_a_lone_node_gives_no_empty_cluster(start_truekeeper):
+    cluster = start_truekeeper(nodes=1)
+    data(cluster, 0).rename(cluster.folder / "elsewhere")
+    eventually(lambda: "is missing" in (status(cluster, 0)["reason"] or ""), "the reason")
+    assert not (data(cluster, 0) / "identity").exists()
+
+
 def test_recovery_is_refused_where_it_has_no_place(start_truekeeper, binary, tmp_path):
     cluster = start_truekeeper(nodes=1)
     refused = recover(cluster, 0, "--accept-data-loss")

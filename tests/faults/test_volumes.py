@@ -143,7 +143,7 @@ def test_a_node_is_killed_while_it_writes_a_snapshot(start_truekeeper):
 
 
 def test_disk_use_levels_off_while_ten_volumes_are_written(start_truekeeper, mount):
-    volume_mib = 200
+    volume_mib = 384
     cluster = start_truekeeper(nodes=1)
     move_to_volume(cluster, 0, mount, *tmpfs(volume_mib))
     client, process, used = cluster.client(timeout=30), cluster.pids(0)[0], []

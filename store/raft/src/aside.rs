@@ -27,11 +27,8 @@ pub async fn take_note(disk: &dyn Disk, error: Error) -> Error {
         return error;
     }
     match write_note(disk, &error.to_string()).await {
-        // If the whole folder is gone, so is all that the note would guard.
-        Err(cause) if cause.kind() != io::ErrorKind::NotFound => {
-            Error::Disk(format!("{cause}, while noting that {error}"))
-        }
-        _ => error,
+        Ok(()) => error,
+        Err(cause) => Error::Disk(format!("{cause}, while noting that {error}")),
     }
 }
 

@@ -34,7 +34,7 @@ impl Error {
         matches!(self, Self::Damaged { .. } | Self::Replaced(_) | Self::NotLost(_))
     }
 
-    /// For a failure to read what is known to have been written.
+    /// For a failure to find or read what is known to have been written.
     pub(crate) fn reading(file: &str, cause: io::Error) -> Self {
         match cause.kind() {
             io::ErrorKind::NotFound => Self::damaged(file, "the file is missing"),
@@ -48,9 +48,13 @@ impl Error {
     }
 }
 
+/// A node names only files that it has listed or made, so one that is not found has been removed.
 impl From<io::Error> for Error {
     fn from(cause: io::Error) -> Self {
-        Self::Disk(cause.to_string())
+        match cause.kind() {
+            io::ErrorKind::NotFound => Self::damaged("a file", format!("it is missing: {cause}")),
+            _ => Self::Disk(cause.to_string()),
+        }
     }
 }
 

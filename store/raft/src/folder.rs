@@ -29,7 +29,10 @@ pub async fn holds(disk: &dyn Disk, name: &str) -> io::Result<bool> {
 
 pub async fn remove_all(disk: &dyn Disk, doomed: impl Fn(&str) -> bool) -> io::Result<()> {
     for name in disk.list().await?.iter().filter(|name| doomed(name)) {
-        disk.remove(name).await?;
+        match disk.remove(name).await {
+            Err(cause) if cause.kind() != io::ErrorKind::NotFound => return Err(cause),
+            _ => {}
+        }
     }
     Ok(())
 }

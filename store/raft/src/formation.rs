@@ -45,7 +45,22 @@ impl Formed {
     ) -> Result<Self, Error> {
         config.check()?;
         let disk: Rc<dyn Disk> = Rc::new(disk);
-        folder::tidy(&disk).await?;
+        // Each start would fail here in the same way, so a refill is no cure.
+        folder::tidy(&disk).await.map_err(|error| match error.calls_for_refill() {
+            true => Error::Disk(error.to_string()),
+            false => error,
+        })?;
+        match Self::find_place(config, network, disk.clone()).await {
+            Err(error) => Err(aside::take_note(&*disk, error).await),
+            formed => formed,
+        }
+    }
+
+    async fn find_place(
+        config: Config,
+        network: impl Network,
+        disk: Rc<dyn Disk>,
+    ) -> Result<Self, Error> {
         let switchboard = Rc::new(Switchboard::new(config, Box::new(network)));
         let tasks = Rc::new(Tasks::default());
         tasks.spawn(switchboard.clone().listen(Rc::downgrade(&tasks)));
@@ -59,10 +74,7 @@ impl Formed {
             tracing::warn!("set this node's files aside; it joins again as a new member");
             aside::make_room(&*disk).await?;
         }
-        let mut identity = match Identity::establish(&switchboard.config, &*disk).await {
-            Err(error) => return Err(aside::take_note(&*disk, error).await),
-            Ok(identity) => identity,
-        };
+        let mut identity = Identity::establish(&switchboard.config, &*disk).await?;
         let may_found = !aside::has_past(&*disk).await?;
         switchboard.announce(&identity, may_found);
         let cluster = match identity.cluster.clone() {

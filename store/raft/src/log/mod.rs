@@ -276,7 +276,9 @@ impl Log {
             }
             for number in unneeded {
                 self.state.borrow_mut().files.remove(&number);
-                self.segments.disk.remove(&segments::name(number)).await?;
+                let name = segments::name(number);
+                let removed = self.segments.disk.remove(&name).await;
+                removed.map_err(|cause| Error::reading(&name, cause))?;
             }
             self.purged.notified().await;
         }

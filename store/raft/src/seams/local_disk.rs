@@ -39,7 +39,8 @@ struct OpenFile {
 impl LocalDisk {
     /// Creates the folder if need be, and locks it.
     pub fn open(path: &Path) -> Result<Self, Error> {
-        let handle = create_folder(path).map_err(|cause| at(path, cause))?;
+        let handle =
+            create_folder(path).map_err(|cause| Error::Disk(at(path, cause).to_string()))?;
         handle.try_lock().map_err(|refusal| match refusal {
             TryLockError::WouldBlock => Error::Locked(path.to_owned()),
             TryLockError::Error(cause) => at(path, cause).into(),
@@ -66,7 +67,13 @@ impl LocalDisk {
     fn file(&self, name: &str, create: bool) -> Pending<Rc<dyn File>> {
         let mut options = OpenOptions::new();
         options.read(true).write(true).create(create).truncate(create).mode(0o600);
-        let opening = self.run(name, move |path, _| options.open(path));
+        let opening = self.run(name, move |path, folder| {
+            // A folder that was removed under its node must not pass for a new one at the next start.
+            if create && !folder.path.exists() {
+                create_folder(&folder.path)?;
+            }
+            options.open(path)
+        });
         let (folder, writer) = (self.folder.clone(), self.writer.clone());
         Box::pin(async move {
             let open = Arc::new(OpenFile { handle: opening.await?, folder });
