@@ -3,6 +3,7 @@
 //! Each subcommand builds the runtime that it needs. Logs and errors go to stderr, so stdout
 //! holds only a command's result.
 
+mod allocator;
 mod bench;
 mod commands;
 mod dev;
@@ -15,9 +16,6 @@ use std::process::ExitCode;
 use anyhow::Context;
 use clap::{CommandFactory, Parser, Subcommand};
 use tracing_subscriber::EnvFilter;
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[derive(Parser)]
 #[command(version, about)]
@@ -70,6 +68,9 @@ fn run(cli: Cli) -> anyhow::Result<()> {
         .with_ansi(io::stderr().is_terminal())
         .init();
 
+    if matches!(cli.command, Command::Node(_) | Command::Sidecar(_) | Command::Operator(_)) {
+        allocator::keep_purging()?;
+    }
     match cli.command {
         Command::Dev(options) => dev::run(*options, &cli.log),
         Command::Bench(options) => bench::run(options),

@@ -1,6 +1,7 @@
 """The rows in which both clusters take a load in turn."""
 
 import argparse
+import itertools
 import re
 import statistics
 from collections.abc import Iterator, Sequence
@@ -24,6 +25,7 @@ class Row:
     goal: float = 1
     # Judged by the median latency, in place of the rate.
     by_latency: bool = False
+    heap: str = "1g"
 
 
 ROWS = {
@@ -44,7 +46,8 @@ ROWS = {
     "list": Row("listing 100,000 children", Load("list", 1, 1), by_latency=True),
     "connect": Row("5,000 sessions connect at once", Load("connect", 5000, 1)),
     "watch": Row("one change, 10,000 watchers", Load("watch", 10_000, 1), by_latency=True),
-    "set-1m": Row("setData, 1 MB", Load("set", 3, 1, ("--value-size=1000000",))),
+    # ZooKeeper keeps its last 500 writes in memory, which its default heap cannot hold here.
+    "set-1m": Row("setData, 1 MB", Load("set", 3, 1, ("--value-size=1000000",)), heap="4g"),
 }
 
 
@@ -61,10 +64,20 @@ def measure(clusters: Sequence[Cluster], load: Load, flags: argparse.Namespace) 
 
 
 def compare_loads(folder: Path, rows: list[Row], flags: argparse.Namespace) -> Iterator[Lead]:
-    with TrueKeeper(folder / "truekeeper") as ours, ZooKeeper(folder / "zookeeper") as theirs:
+    for turn, (heap, alike) in enumerate(itertools.groupby(rows, lambda row: row.heap)):
+        yield from compare_on_new_clusters(folder / f"loads-{turn}", list(alike), heap, flags)
+
+
+def compare_on_new_clusters(
+    folder: Path, rows: list[Row], heap: str, flags: argparse.Namespace
+) -> Iterator[Lead]:
+    with (
+        TrueKeeper(folder / "truekeeper") as ours,
+        ZooKeeper(folder / "zookeeper", java_flags=[f"-Xmx{heap}"]) as theirs,
+    ):
         version = re.split("[-,]", theirs.word("srvr").removeprefix("Zookeeper version: "))[0]
         print(f"\nMedian of {flags.runs} runs of {flags.duration}.", end=" ")
-        print(f"Each pair is TrueKeeper / ZooKeeper {version}.")
+        print(f"Each pair is TrueKeeper / ZooKeeper {version} with `-Xmx{heap}`.")
         for cluster in (ours, theirs):
             cluster.client().create(CHROOT)
             cluster.close_clients()

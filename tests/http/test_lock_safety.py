@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from clusters import eventually
 from kazoo.exceptions import BadVersionError
+from sidecar_api import create
 
 SO_ATTACH_FILTER = 26
 BPF_RETURN = 0x06
@@ -31,6 +32,14 @@ def test_a_late_release_cannot_undo_a_later_request(api, truekeeper, root, metho
     api.delete(root)
     assert session.call(method, url).ok()["path"] != first["path"]
     session.call("DELETE", f"{url}?claim={again['claim']}").refused(409, "claimed_again")
+
+
+def test_a_release_also_takes_the_place_that_a_late_request_left(api, root):
+    session, url = api.in_new_session(), f"/v1/locks{root}"
+    held = session.call("POST", url).ok()
+    session.txn(create(f"{root}/late__lock__", lifetime="ephemeral")).ok()
+    session.call("DELETE", f"{url}?claim={held['claim']}").ok(204)
+    assert not api.call("GET", url).ok()["holder"]
 
 
 def test_a_wait_that_ends_leaves_the_place_to_the_one_that_repeated_it(api, root):

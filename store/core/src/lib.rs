@@ -267,6 +267,7 @@ impl Core {
         }
         let (replica, effects) = (&mut self.replicas[id], &mut self.effects);
         replica.shard.apply(entry, self.router.stream_id, effects)?;
+        assert_eq!(effects.misfits, 0, "locked work runs as it voted, above its vote");
         replica.count_closes();
         for change in effects.changes.drain(..) {
             self.gateway.notice(&change, &replica.shard.tree, &self.placement);

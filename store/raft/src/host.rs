@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::rc::Rc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use tokio::sync::{Notify, mpsc};
@@ -30,6 +31,8 @@ pub struct Host {
     pub loopback: mpsc::UnboundedSender<Bytes>,
     pub eligible: Cell<bool>,
     pub leaving: Cell<bool>,
+    /// How long this node has run without a majority. It is counted in ticks, so a pause adds none.
+    pub in_minority: Cell<Duration>,
     /// Makes upkeep run ahead of the next heartbeat.
     pub upkeep_due: Notify,
 }
@@ -73,6 +76,7 @@ impl Host {
             loopback,
             eligible: Cell::new(true),
             leaving: Cell::new(false),
+            in_minority: Cell::default(),
             upkeep_due: Notify::new(),
         });
         host.spawn_tasks(own_messages);

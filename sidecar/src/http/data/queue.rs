@@ -6,7 +6,7 @@
 //! A session's requests may overlap on several nodes, and a write that was given up on may still
 //! apply. None may delete a place that a later request was told it has. So:
 //! - a request that takes over a place writes to it, which raises its version;
-//! - a place is deleted only at a version that the request has seen;
+//! - a place is taken over or deleted only at a version that the request has seen;
 //! - no name is used twice, since a new znode starts again at version 0.
 
 use bytes::Bytes;
@@ -103,8 +103,8 @@ impl Queue {
                     continue;
                 }
                 (Some(made), _) => return Ok(made),
-                (None, Some(Place { member: Member { path, .. }, .. })) => {
-                    Request::SetData { path, data: Some(data.clone()), version: -1 }
+                (None, Some(Place { member: Member { path, .. }, version })) => {
+                    Request::SetData { path, data: Some(data.clone()), version }
                 }
                 (None, None) => self.creation(session, kind, data.clone()),
             };
@@ -117,6 +117,7 @@ impl Queue {
                     return Ok(Place::new(path, data.to_vec(), stat));
                 }
                 (Ok(_), _) => return Err(Refusal::mismatch()),
+                (Err(ErrorCode::BadVersion), _) => {}
                 (Err(ErrorCode::NoNode), _) => {
                     ensure(&mut self.node, &self.path, Lifetime::Container).await?;
                 }
@@ -214,13 +215,24 @@ impl Queue {
 
     /// Deletes the session's place, unless it was claimed after `claim` or while this runs.
     pub async fn leave(&mut self, session: Id, claim: Option<Id>) -> Result<(), Refusal> {
-        // The earliest goes last, so that a refusal leaves the session's turn as it was.
-        for place in self.places_of(session).await?.iter().rev() {
-            if claim.is_some_and(|claim| place.member.claim > claim) || !self.delete(place).await? {
-                let detail = format!("{}: a later request of the session has the place", self.path);
-                return Err(Refusal::conflict("claimed_again", detail));
+        let claimed_again = |path| {
+            let detail = format!("{path}: a later request of the session has the place");
+            Err(Refusal::conflict("claimed_again", detail))
+        };
+        let mut places = self.places_of(session).await?;
+        let Some(own) = places.first() else { return Ok(()) };
+        if claim.is_some_and(|claim| own.member.claim > claim) {
+            return claimed_again(&self.path);
+        }
+        // No request is told of a later place while the earliest exists, so they go in one step.
+        loop {
+            let deletions = Vec::from_iter(places.iter().map(Place::deletion));
+            match self.node.transact(&deletions).await?.1 {
+                Ok(_) | Err((0, ErrorCode::NoNode)) => return Ok(()),
+                Err((later, ErrorCode::NoNode)) => drop(places.remove(later)),
+                Err((_, ErrorCode::BadVersion)) => return claimed_again(&self.path),
+                Err((_, code)) => return Err(self.node.refusal(code, &self.path)),
             }
         }
-        Ok(())
     }
 }

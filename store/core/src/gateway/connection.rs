@@ -101,6 +101,8 @@ pub(super) struct Connection {
     queued_bytes: usize,
     /// The sum over `in_flight`.
     pub growth: usize,
+    /// The size of the largest request since `in_flight` was last empty.
+    pub largest_write: usize,
     /// A read has gone through a subtree in this poll, so other connections get a turn first.
     pub walked: bool,
     /// What the node could not write to the socket yet.
@@ -134,6 +136,7 @@ impl Connection {
             pace: Pace::default(),
             queued_bytes: 0,
             growth: 0,
+            largest_write: 0,
             walked: false,
             unsent: 0,
             output: Output::default(),

@@ -15,9 +15,13 @@ use crate::tree::Tree;
 
 impl Gateway {
     pub fn notice(&mut self, change: &Change, tree: &Tree, placement: &Placement) {
-        let (shared, path) = (&mut self.shared, tree.path(change.slot));
-        shared.quotas.iter_mut().for_each(|quotas| quotas.note(path, change));
+        let shared = &mut self.shared;
         shared.changes += 1;
+        if shared.quotas.is_none() && shared.watchers.is_empty() {
+            return;
+        }
+        let path = &*tree.path(change.slot);
+        shared.quotas.iter_mut().for_each(|quotas| quotas.note(path, change));
         let concerned = shared.watchers.concerned(path);
         let sharers = concerned.len();
         if sharers == 0 {

@@ -8,6 +8,7 @@
 use truekeeper_wire::Request;
 
 use super::connection::{Connection, MAX_QUEUED_BYTES, Purpose, Task, Ticket};
+use super::reads::or_root;
 use super::view::Pick;
 use super::{Context, Shared, quotas};
 use crate::shard::Key;
@@ -16,6 +17,8 @@ use crate::{ShardId, Timestamp};
 /// They are answered whether or not the client reads, so they must be few and small.
 const MAX_READS: usize = 64;
 const MAX_EXPECTED_BYTES: usize = 64 << 10;
+/// Reached only if another client makes the znodes grow meanwhile.
+const MAX_HELD_BYTES: usize = 32 << 20;
 
 fn plain_read<'r>(request: &'r Request, shard: ShardId, cx: &Context) -> Option<&'r str> {
     let (Request::GetData { path, watch: false } | Request::Exists { path, watch: false }) =
@@ -23,6 +26,7 @@ fn plain_read<'r>(request: &'r Request, shard: ShardId, cx: &Context) -> Option<
     else {
         return None;
     };
+    let path = or_root(path);
     (cx.placement.shard_of(path) == shard && quotas::counted_by(path).is_none()).then_some(path)
 }
 
@@ -68,7 +72,7 @@ impl Connection {
         let paths: Vec<_> = reads.map_while(|read| plain_read(read, lane, cx)).collect();
         let place = paths.len().checked_sub(1).filter(|&place| place < self.waiting.len())?;
         let size = |path: &&str| quotas::stored_bytes(path, cx.placement, cx.replicas) as usize;
-        let expected = paths.iter().map(size).sum();
+        let expected = paths.iter().map(|path| size(path).max(self.largest_write)).sum();
         let keys = paths.into_iter().map(Key::path).collect();
 
         self.plan_ahead(place, shared, cx);
@@ -88,7 +92,10 @@ impl Connection {
         let before = Timestamp::from_zxid(write.zxid() - 1);
         for (ticket, read) in reads {
             let waits = self.read_as(ticket, read, (before, Pick::Floor), Vec::new(), shared, cx);
-            assert!(waits.is_none(), "the write has waited for all that its reads need");
+            debug_assert!(waits.is_none(), "the write has waited for all that its reads need");
+            if waits.is_some() || self.output.reply_bytes() > MAX_HELD_BYTES {
+                return self.abort("the reads between its writes cannot be answered");
+            }
         }
     }
 }

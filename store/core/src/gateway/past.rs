@@ -93,16 +93,16 @@ pub(super) fn read(
     if view.floor < oldest {
         return Err(Refusal::TooOld(oldest));
     }
-    let (mut listing, mut to_visit) = (Listing::default(), vec![top]);
+    let (mut listing, mut to_visit) = (Listing::default(), vec![top.to_owned()]);
     while let Some(path) = to_visit.pop() {
-        let found = view.find(path, Pick::Floor).map_err(Refusal::Behind)?;
+        let found = view.find(&path, Pick::Floor).map_err(Refusal::Behind)?;
         let found = found.ok_or(Refusal::Error(ErrorCode::NoNode))?;
         if !admits(caller, found.tree, found.slot, found.znode) {
             return Err(Refusal::Error(ErrorCode::NoAuth));
         }
-        listing.push(path, found.since, Some(found.znode))?;
+        listing.push(&path, found.since, Some(found.znode))?;
         if depth == Depth::Subtree || (depth == Depth::Children && path == top) {
-            to_visit.extend(found.children().map(|(child, _)| child));
+            to_visit.extend(found.children().map(|(child, _)| found.tree.path(child)));
         }
     }
     listing.versions.sort_unstable_by(|a, b| a.path.cmp(&b.path));
@@ -126,7 +126,7 @@ pub(super) fn changes(
         let own = tree.find(top);
         let changed = recursive.then(|| tree.changed_after(start)).into_iter().flatten();
         let below =
-            changed.filter(|&slot| Some(slot) != own && path::is_within(tree.path(slot), top));
+            changed.filter(|&slot| Some(slot) != own && path::is_within(&tree.path(slot), top));
         for slot in own.into_iter().chain(below) {
             let mut steps =
                 tree.steps(slot).skip_while(|version| version.since > view.floor).peekable();
@@ -137,7 +137,7 @@ pub(super) fn changes(
                 let judged = znode.or(steps.peek().and_then(|before| before.state.znode()));
                 let wanted = !is_first || (after.is_none() && Some(slot) == own && znode.is_some());
                 if wanted && judged.is_some_and(|judged| admits(caller, tree, slot, judged)) {
-                    listing.push(tree.path(slot), version.since, znode)?;
+                    listing.push(&tree.path(slot), version.since, znode)?;
                 }
                 if is_first {
                     break;

@@ -149,16 +149,16 @@ fn data_bytes(tree: &Tree, slot: Slot) -> i64 {
 fn count(replicas: &[Replica]) -> Map<String, Quota> {
     let system = &replicas[ShardId(0)].shard.tree;
     let limits = system.within(path::QUOTAS, false).filter_map(|slot| {
-        let top = subtree(system.path(slot), "/zookeeper_limits")?;
+        let top = subtree(&system.path(slot), "/zookeeper_limits")?.to_owned();
         Some((top, Quota::parse(system.state(slot).znode()?.bytes())))
     });
     let counted = limits.map(|(top, mut quota)| {
         for tree in replicas.iter().map(|replica| &replica.shard.tree) {
-            for slot in tree.within(top, true).filter(|&slot| tree.state(slot).znode().is_some()) {
+            for slot in tree.within(&top, true).filter(|&slot| tree.state(slot).znode().is_some()) {
                 quota.grow(1, data_bytes(tree, slot));
             }
         }
-        (top.into(), quota)
+        (top, quota)
     });
     counted.collect()
 }

@@ -77,7 +77,7 @@ fn read_path(request: &Request) -> Option<&str> {
     }
 }
 
-fn or_root(path: &str) -> &str {
+pub(super) fn or_root(path: &str) -> &str {
     if path.is_empty() { path::ROOT } else { path }
 }
 
@@ -192,12 +192,16 @@ impl<'a> Reading<'a> {
         self.caller.require(perms, &znode.acl)?;
         let names = |filter| match &found {
             Some(found) => {
-                let wanted = |&(_, ephemeral): &(&str, bool)| match filter {
+                let wanted = |&(_, ephemeral): &(_, bool)| match filter {
                     ListFilter::All => true,
                     ListFilter::Persistent => !ephemeral,
                     ListFilter::Ephemeral => ephemeral,
                 };
-                found.children().filter(wanted).map(|(child, _)| path::name(child).into()).collect()
+                found
+                    .children()
+                    .filter(wanted)
+                    .map(|(child, _)| found.tree.name(child).into())
+                    .collect()
             }
             None if znode.children > 0 && filter != ListFilter::Ephemeral => {
                 keeper::CHILDREN.map(Into::into).into()

@@ -41,11 +41,11 @@ pub(super) struct Found<'a> {
 }
 
 impl<'a> Found<'a> {
-    /// Each child's path, and whether it is ephemeral.
-    pub fn children(&self) -> impl Iterator<Item = (&'a str, bool)> + use<'a> {
+    /// Each child, and whether it is ephemeral.
+    pub fn children(&self) -> impl Iterator<Item = (Slot, bool)> + use<'a> {
         self.tree
             .children_at(self.slot, self.at)
-            .map(|(path, state)| (path, state.owner().is_some()))
+            .map(|(child, state)| (child, state.owner().is_some()))
     }
 }
 
@@ -103,16 +103,17 @@ impl<'a> View<'a> {
 
     /// How many znodes the subtree has, and how many bytes of data, at the settled floor.
     pub fn measure(&self, top: &str) -> (u64, u64) {
-        let (mut znodes, mut bytes, mut to_visit) = (0, 0, vec![top]);
+        let (mut znodes, mut bytes, mut to_visit) = (0, 0, vec![top.to_owned()]);
         while let Some(path) = to_visit.pop() {
-            let tree = &self.replicas[self.placement.shard_of(path)].shard.tree;
-            let slot = tree.find(path);
+            let tree = &self.replicas[self.placement.shard_of(&path)].shard.tree;
+            let slot = tree.find(&path);
             if let (Some(slot), State::Present(znode)) =
                 (slot, &tree.version_at(slot, self.floor).state)
             {
                 znodes += 1;
                 bytes += znode.bytes().len() as u64;
-                to_visit.extend(tree.children_at(slot, self.floor).map(|(child, _)| child));
+                to_visit
+                    .extend(tree.children_at(slot, self.floor).map(|(child, _)| tree.path(child)));
             }
         }
         (znodes, bytes)
@@ -123,6 +124,6 @@ impl<'a> View<'a> {
         let prefix = if prefix.trim().is_empty() { path::ROOT } else { prefix };
         let trees = shards.iter().map(|&shard| &self.replicas[shard].shard.tree);
         let paths = trees.flat_map(|tree| tree.ephemerals_at(session, self.floor));
-        paths.filter(|path| path.starts_with(prefix)).map(Into::into).collect()
+        paths.filter(|path| path.starts_with(prefix)).collect()
     }
 }

@@ -39,6 +39,10 @@ pub(super) struct Watchers {
 }
 
 impl Watchers {
+    pub fn is_empty(&self) -> bool {
+        self.by_path.is_empty()
+    }
+
     pub fn new(hash_seed: u64) -> Self {
         Self { by_path: Map::with_hasher(FixedState::with_seed(hash_seed)), recursive: 0, bytes: 0 }
     }

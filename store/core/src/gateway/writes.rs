@@ -127,6 +127,8 @@ impl Connection {
             plan.lane().filter(|_| plan.fence.is_some() && matches!(purpose, Purpose::Write(_)));
         let growth = plan.growth + plan.caller.bytes();
         self.growth += growth;
+        self.largest_write =
+            ticket.bytes.max(if self.in_flight.is_empty() { 0 } else { self.largest_write });
         let (floor, overtaken) = (self.floor, Vec::new());
         self.in_flight.push_back(Flight { ticket, purpose, lane, floor, growth, overtaken });
         cx.router.write(self.id, plan);

@@ -40,7 +40,9 @@ impl Leader {
         }
         for path in now.past().iter().flat_map(|&now| shard.tree.due(now)).take(DELETIONS_PER_TICK)
         {
-            router.start_chore(Chore::Delete(path.into()), || Plan::delete_due(path, placement));
+            router.start_chore(Chore::Delete(path.as_str().into()), || {
+                Plan::delete_due(&path, placement)
+            });
         }
 
         let first_seen = &mut self.chores.first_seen;

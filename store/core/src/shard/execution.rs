@@ -3,6 +3,8 @@
 //! The checks come in ZooKeeper's order. A run notes the key of all that it reads or changes, and
 //! its result depends on nothing else, so work that holds those locks runs the same a second time.
 
+use std::cmp::Reverse;
+
 use truekeeper_wire::native::MAX_TRANSACTION_READ_BYTES;
 use truekeeper_wire::{Acl, ErrorCode, EventType};
 
@@ -69,7 +71,7 @@ impl Execution<'_> {
 
     fn touch_slot(&mut self, slot: Slot) {
         if let Some(keys) = &mut self.keys {
-            keys.push(Key::path(self.tree.path(slot)));
+            keys.push(Key::path(&self.tree.path(slot)));
         }
     }
 
@@ -271,7 +273,7 @@ impl Execution<'_> {
 
     /// Removes children before their parents, in the same order on every replica.
     pub fn remove_all(&mut self, mut slots: Vec<Slot>) {
-        slots.sort_unstable_by(|&a, &b| self.tree.path(b).cmp(self.tree.path(a)));
+        slots.sort_by_cached_key(|&slot| Reverse(self.tree.path(slot)));
         slots.into_iter().for_each(|slot| self.remove(slot));
     }
 }

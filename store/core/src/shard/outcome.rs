@@ -71,4 +71,6 @@ pub(crate) struct Effects {
     pub answers: Vec<(u64, Answer)>,
     /// Sessions homed here that began an epoch, or with `None`, ended.
     pub sessions: Vec<(SessionId, Option<u64>)>,
+    /// Verdicts that did not fit the vote here. Only entries that never committed can cause one.
+    pub misfits: usize,
 }

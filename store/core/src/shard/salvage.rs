@@ -23,6 +23,8 @@ pub struct Salvage {
     shards: Vec<Shard>,
     /// The commits that any log tells of, also those that their coordinator has since forgotten.
     commits: BTreeMap<TransactionId, Commit>,
+    /// Shares that a deposed leader prepared, and that cannot run as their commit says.
+    misfits: usize,
 }
 
 struct Commit {
@@ -49,7 +51,7 @@ pub struct Findings {
 impl Salvage {
     pub fn new(placement: Placement) -> Self {
         let shards = placement.shards().map(|id| Shard::new(id, HASH_SEED)).collect();
-        Self { placement, shards, commits: BTreeMap::new() }
+        Self { placement, shards, commits: BTreeMap::new(), misfits: 0 }
     }
 
     pub fn begin_restore(&self, shard: ShardId) -> Restore {
@@ -75,7 +77,9 @@ impl Salvage {
                 self.commits.entry(transaction).or_insert(Commit { at, shards: vec![at.shard()] });
             }
         }
-        shard.apply(entry, StreamId::default(), &mut Effects::default())?;
+        let mut effects = Effects::default();
+        shard.apply(entry, StreamId::default(), &mut effects)?;
+        self.misfits += effects.misfits;
         shard.tree.trim(Timestamp::MAX, 0);
         self.note_decisions(id);
         Ok(())
@@ -121,12 +125,14 @@ impl Salvage {
             let mut shards = commit.shards.iter().map(|&shard| &self.shards[shard]);
             shards.any(|shard| shard.marks.last < commit.at && !shard.prepared.contains_key(id))
         };
-        findings.partial = self.commits.iter().filter(is_partial).count();
+        findings.partial = self.misfits + self.commits.iter().filter(is_partial).count();
         for shard in &mut self.shards {
             for id in Vec::from_iter(shard.prepared.keys().copied()) {
                 let commit = self.commits.get(&id).map(|commit| Verdict::Commit(commit.at));
                 findings.undecided += usize::from(commit.is_none());
-                shard.finish(id, commit.unwrap_or(Verdict::Abort), &mut Effects::default());
+                let mut effects = Effects::default();
+                shard.finish(id, commit.unwrap_or(Verdict::Abort), &mut effects);
+                findings.partial += effects.misfits;
             }
             shard.parked.clear();
             shard.decided.clear();
@@ -142,18 +148,18 @@ impl Salvage {
     }
 
     /// The znodes whose parent is on another shard.
-    fn adrift(&self) -> impl Iterator<Item = &str> {
+    fn adrift(&self) -> impl Iterator<Item = String> {
         let paths = self.shards.iter().flat_map(|Shard { tree, .. }| {
             tree.children(Slot::ELSEWHERE).map(|slot| tree.path(slot))
         });
-        paths.filter(|&path| path != path::ROOT)
+        paths.filter(|path| path != path::ROOT)
     }
 
     fn remove_orphans(&mut self, at: Timestamp) -> Vec<String> {
         let mut removed = Vec::new();
         loop {
             let orphans = self.adrift().filter(|path| self.find(path::parent(path)).is_none());
-            let orphans = Vec::from_iter(orphans.map(str::to_owned));
+            let orphans = Vec::from_iter(orphans);
             if orphans.is_empty() {
                 removed.sort();
                 return removed;
@@ -171,12 +177,12 @@ impl Salvage {
         for id in self.placement.shards() {
             let tree = &self.shards[id].tree;
             let dangles = |&slot: &Slot| {
-                tree.state(slot).znode().is_none() && self.find(tree.path(slot)).is_none()
+                tree.state(slot).znode().is_none() && self.find(&tree.path(slot)).is_none()
             };
             let dangling = tree.within(path::ROOT, true).filter(dangles).collect();
             self.shards[id].remove_all(dangling, at);
         }
-        for path in Vec::from_iter(self.adrift().map(str::to_owned)) {
+        for path in Vec::from_iter(self.adrift()) {
             let (id, parent) = self.find(path::parent(&path)).expect("no orphan is left");
             let shard = &mut self.shards[id];
             if shard.tree.find(&path).is_none_or(|slot| !shard.tree.state(slot).exists()) {

@@ -152,15 +152,14 @@ impl Shard {
         self.locks.release(&prepared.keys);
         self.unlocked = true;
         if let Verdict::Commit(at) | Verdict::Fail(at) = verdict {
-            assert!(at > prepared.at, "a verdict is above every prepare timestamp");
+            if at <= prepared.at {
+                return effects.misfits += 1;
+            }
             self.marks.last = self.marks.last.max(at.at_turn(prepared.work.last_turn));
         }
         if let Verdict::Commit(at) = verdict {
             let ran = self.run(&prepared.work, at, Mode::Commit, effects);
-            assert!(
-                ran.is_ok_and(|(outcome, _)| outcome.result.is_ok()),
-                "locked work runs as it voted"
-            );
+            effects.misfits += usize::from(!ran.is_ok_and(|(outcome, _)| outcome.result.is_ok()));
         }
     }
 

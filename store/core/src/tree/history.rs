@@ -49,7 +49,21 @@ impl History {
         let newest = self.records.back().map_or(self.oldest, |last| last.newest).max(at);
         let bytes = size_of::<Record>() + retained;
         self.bytes += bytes;
+        if self.records.len() == self.records.capacity() {
+            self.records.reserve_exact(self.slack());
+        }
         self.records.push_back(Record { slot, before, at, newest, bytes: bytes as u32 });
+    }
+
+    /// A ring passes over all of its capacity, so what is spare counts as memory in use.
+    fn slack(&self) -> usize {
+        self.records.len() / 8 + 1024
+    }
+
+    pub fn shrink(&mut self) {
+        if self.records.capacity() > self.records.len() + 3 * self.slack() {
+            self.records.shrink_to(self.records.len() + self.slack());
+        }
     }
 
     pub fn pop_newest(&mut self, down_to: Position) -> Option<Record> {

@@ -26,7 +26,7 @@ pub(super) struct Indexes {
 }
 
 impl Indexes {
-    pub fn update(&mut self, slot: Slot, path: &str, old: &State, new: &State) {
+    pub fn update(&mut self, slot: Slot, path_bytes: usize, old: &State, new: &State) {
         if old.owner() != new.owner() {
             if let Some(owner) = old.owner() {
                 let slots = self.owned.get_mut(&owner).expect("an ephemeral is indexed");
@@ -39,25 +39,26 @@ impl Indexes {
                 self.owned.entry(owner).or_default().insert(slot);
             }
         }
-        self.totals.memory = self.totals.memory + memory(path, new) - memory(path, old);
+        self.totals.memory += memory(path_bytes, new);
+        self.totals.memory -= memory(path_bytes, old);
         if let Some(znode) = old.znode() {
             if let Some(due) = znode.due() {
                 self.due.remove(&(due, slot));
             }
             self.totals.znodes -= 1;
             self.totals.ephemerals -= u64::from(old.owner().is_some());
-            self.totals.bytes -= (path.len() + znode.bytes().len()) as u64;
+            self.totals.bytes -= (path_bytes + znode.bytes().len()) as u64;
         }
         if let Some(znode) = new.znode() {
             self.due.extend(znode.due().map(|due| (due, slot)));
             self.totals.znodes += 1;
             self.totals.ephemerals += u64::from(new.owner().is_some());
-            self.totals.bytes += (path.len() + znode.bytes().len()) as u64;
+            self.totals.bytes += (path_bytes + znode.bytes().len()) as u64;
         }
     }
 }
 
-fn memory(path: &str, state: &State) -> u64 {
+fn memory(path_bytes: usize, state: &State) -> u64 {
     /// The entry, its place in the hash table, and the rounding of two allocations.
     const OVERHEAD: usize = size_of::<super::Entry>() + 48;
     /// ACLs up to this size are taken to be shared with other znodes.
@@ -65,7 +66,7 @@ fn memory(path: &str, state: &State) -> u64 {
     let own = state
         .znode()
         .map_or(0, |znode| znode.bytes().len() + znode.acl.bytes().saturating_sub(SHARED_ACL));
-    if state.exists() { (OVERHEAD + path.len() + own) as u64 } else { 0 }
+    if state.exists() { (OVERHEAD + path_bytes + own) as u64 } else { 0 }
 }
 
 /// Lets znodes with equal ACLs share one.

@@ -4,6 +4,7 @@
 //! - The changes to one path have rising timestamps. Creating or deleting a child changes its parent.
 //! - An entry that exists is in its parent's list, or in that of [`Slot::ELSEWHERE`].
 //! - An absent entry stays only while the history holds a record of it.
+//! - An entry goes before its parent's, whose path it needs: its deletion is the older record.
 
 mod history;
 mod indexes;
@@ -51,7 +52,8 @@ pub(crate) struct Version {
 
 #[derive(Default)]
 struct Entry {
-    path: Box<str>,
+    /// What the path adds to that of `parent`. For [`Slot::ELSEWHERE`] that is all of it.
+    tail: Box<str>,
     current: Version,
     parent: Slot,
     first_child: Slot,
@@ -110,12 +112,37 @@ impl Tree {
         let hash = self.hash(path);
         let found = self
             .by_path
-            .find(widen(hash), |&(slot, other)| other == hash && self.path(slot) == path);
+            .find(widen(hash), |&(slot, other)| other == hash && self.has_path(slot, path));
         found.map(|&(slot, _)| slot)
     }
 
-    pub fn path(&self, slot: Slot) -> &str {
-        &self.entry(slot).path
+    /// The pieces of the path, from the last to the first.
+    fn tails(&self, slot: Slot) -> impl Iterator<Item = &str> {
+        let lineage = std::iter::successors(Some(self.entry(slot)), |entry| {
+            (entry.parent != Slot::ELSEWHERE).then(|| self.entry(entry.parent))
+        });
+        lineage.map(|entry| &*entry.tail)
+    }
+
+    fn has_path(&self, slot: Slot, path: &str) -> bool {
+        self.tails(slot).try_fold(path, |rest, tail| rest.strip_suffix(tail)) == Some("")
+    }
+
+    fn path_bytes(&self, slot: Slot) -> usize {
+        self.tails(slot).map(str::len).sum()
+    }
+
+    pub fn path(&self, slot: Slot) -> String {
+        let mut path = vec![0; self.path_bytes(slot)];
+        self.tails(slot).fold(path.len(), |end, tail| {
+            path[end - tail.len()..end].copy_from_slice(tail.as_bytes());
+            end - tail.len()
+        });
+        String::from_utf8(path).expect("its pieces are text")
+    }
+
+    pub fn name(&self, slot: Slot) -> &str {
+        crate::path::name(&self.entry(slot).tail)
     }
 
     pub fn state(&self, slot: Slot) -> &State {
@@ -139,8 +166,9 @@ impl Tree {
     pub fn within(&self, top: &str, spans: bool) -> impl Iterator<Item = Slot> {
         let own = self.find(top).filter(|&slot| self.state(slot).znode().is_some());
         let adrift = spans.then(|| self.children(Slot::ELSEWHERE)).into_iter().flatten();
-        let adrift = adrift
-            .filter(move |&slot| Some(slot) != own && crate::path::is_within(self.path(slot), top));
+        let adrift = adrift.filter(move |&slot| {
+            Some(slot) != own && crate::path::is_within(&self.entry(slot).tail, top)
+        });
         own.into_iter().chain(adrift).flat_map(move |root| {
             let mut lists = vec![self.children(root)];
             std::iter::once(root).chain(std::iter::from_fn(move || {
@@ -161,7 +189,7 @@ impl Tree {
     }
 
     /// The containers and TTL znodes to delete by `now`.
-    pub fn due(&self, now: Timestamp) -> impl Iterator<Item = &str> {
+    pub fn due(&self, now: Timestamp) -> impl Iterator<Item = String> {
         self.indexes
             .due
             .iter()
@@ -179,10 +207,16 @@ impl Tree {
 
     /// Gives a state to a path that has none.
     pub fn insert(&mut self, path: &str, parent: Slot, state: State, at: Timestamp) -> Slot {
-        let slot = self.find(path).unwrap_or_else(|| self.allocate(path.into()));
-        self.entry_mut(slot).parent = parent;
+        let slot = self.find(path).unwrap_or_else(|| self.allocate(path));
+        self.place_under(parent, slot, path);
         self.put(slot, state, at);
         slot
+    }
+
+    fn place_under(&mut self, parent: Slot, slot: Slot, path: &str) {
+        let tail = path[self.path_bytes(parent)..].into();
+        let entry = self.entry_mut(slot);
+        (entry.parent, entry.tail) = (parent, tail);
     }
 
     pub fn put(&mut self, slot: Slot, state: State, at: Timestamp) {
@@ -195,9 +229,9 @@ impl Tree {
                 data + if old.acl_version == new.acl_version { 0 } else { old.acl.bytes() }
             }
             (Some(old), None) => {
-                old.bytes().len() + old.acl.bytes() + size_of::<Entry>() + entry.path.len()
+                old.bytes().len() + old.acl.bytes() + size_of::<Entry>() + entry.tail.len()
             }
-            (None, _) if before.state.exists() => size_of::<Entry>() + entry.path.len(),
+            (None, _) if before.state.exists() => size_of::<Entry>() + entry.tail.len(),
             (None, _) => 0,
         };
         self.history.push(slot, before, at, retained);
@@ -228,18 +262,20 @@ impl Tree {
                 self.release(slot);
             }
         }
+        self.history.shrink();
     }
 
-    fn allocate(&mut self, path: Box<str>) -> Slot {
-        let hash = self.hash(&path);
+    /// [`Self::place_under`] must follow.
+    fn allocate(&mut self, path: &str) -> Slot {
+        let hash = self.hash(path);
         let slot = self.free.pop().unwrap_or_else(|| self.entries.push(Entry::default()));
-        *self.entry_mut(slot) = Entry { path, current: self.unknown.clone(), ..Entry::default() };
+        *self.entry_mut(slot) = Entry { current: self.unknown.clone(), ..Entry::default() };
         self.by_path.insert_unique(widen(hash), (slot, hash), |&(_, hash)| widen(hash));
         slot
     }
 
     fn release(&mut self, slot: Slot) {
-        let hash = widen(self.hash(self.path(slot)));
+        let hash = widen(self.hash(&self.path(slot)));
         self.by_path
             .find_entry(hash, |&(other, _)| other == slot)
             .expect("an entry is indexed")
@@ -249,8 +285,11 @@ impl Tree {
     }
 
     fn replace(&mut self, slot: Slot, version: Version) -> Version {
+        // The path's size cancels out of the totals when a znode only changes.
+        let stays = self.state(slot).znode().and(version.state.znode()).is_some();
+        let path_bytes = if stays { 0 } else { self.path_bytes(slot) };
         let entry = &mut self.entries[slot];
-        self.indexes.update(slot, &entry.path, &entry.current.state, &version.state);
+        self.indexes.update(slot, path_bytes, &entry.current.state, &version.state);
         let before = mem::replace(&mut entry.current, version);
         match (before.state.exists(), entry.current.state.exists()) {
             (false, true) => self.link(slot),

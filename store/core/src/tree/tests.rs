@@ -27,7 +27,7 @@ fn listed(tree: &Tree, at: Timestamp) -> Plain {
     let children: Vec<_> = tree.children_at(tree.find(PARENT).unwrap(), at).collect();
     let plain: Plain = children
         .iter()
-        .map(|(path, state)| ((*path).into(), state.znode().unwrap().version))
+        .map(|&(child, state)| (tree.path(child), state.znode().unwrap().version))
         .collect();
     assert_eq!(plain.len(), children.len(), "a child is listed twice");
     plain
@@ -99,4 +99,36 @@ fn replaced_acls_count_against_the_history() {
     }
     tree.trim(Timestamp::ZERO, 25_000);
     assert_eq!(tree.versions(parent).count(), 3);
+}
+
+#[test]
+fn paths_outlast_deletions_undoing_and_trimming_at_any_depth() {
+    let all = ["/", "/a", "/a/b", "/a/b/c", "/a/bc", "/ab", "/ab/c", "/é", "/é/名"];
+    for seed in 0..50 {
+        let (mut rng, mut tree) = (SmallRng::seed_from_u64(seed), Tree::new(0, Timestamp::ZERO));
+        tree.insert("/", Slot::ELSEWHERE, present(0), Timestamp::ZERO);
+        for at in (1..200).map(Timestamp::from_zxid) {
+            let position = tree.position();
+            for _ in 0..3 {
+                let path = all[rng.random_range(1..all.len())];
+                let living = |path| tree.find(path).filter(|&slot| tree.state(slot).exists());
+                match (living(path), living(crate::path::parent(path))) {
+                    (None, Some(parent)) => drop(tree.insert(path, parent, present(0), at)),
+                    (Some(slot), _) if tree.children(slot).next().is_none() => {
+                        tree.put(slot, State::Absent, at);
+                    }
+                    _ => {}
+                }
+            }
+            if rng.random_ratio(1, 4) {
+                tree.undo(position);
+            }
+            tree.trim(Timestamp::ZERO, rng.random_range(0..2000));
+            let found = all.iter().filter_map(|&path| Some((path, tree.find(path)?)));
+            assert!(found.clone().all(|(path, slot)| tree.path(slot) == path), "seed {seed}");
+            assert_eq!(found.clone().count(), tree.by_path.len(), "seed {seed}");
+            let living = found.filter(|&(_, slot)| tree.state(slot).exists());
+            assert_eq!(tree.totals().bytes, living.map(|(path, _)| path.len() as u64).sum());
+        }
+    }
 }

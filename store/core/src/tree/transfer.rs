@@ -51,19 +51,21 @@ impl Tree {
         if let State::Present(znode) = &mut state {
             znode.acl = self.share(&znode.acl);
         }
-        let slot = self.allocate(stored.path.into());
+        let slot = self.allocate(&stored.path);
+        self.place_under(Slot::ELSEWHERE, slot, &stored.path);
         self.replace(slot, Version { state, since: stored.since, previous: Position::default() });
     }
 
     /// Moves each entry under its parent.
     pub fn finish_loading(&mut self) {
         for slot in (1..self.entries.count()).map(Slot) {
-            let parent = self.find(path::parent(self.path(slot)));
+            let path = self.path(slot);
+            let parent = self.find(path::parent(&path));
             if let Some(parent) =
                 parent.filter(|&parent| parent != slot && self.state(parent).znode().is_some())
             {
                 self.unlink(slot);
-                self.entry_mut(slot).parent = parent;
+                self.place_under(parent, slot, &path);
                 self.link(slot);
             }
         }

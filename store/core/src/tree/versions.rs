@@ -31,8 +31,7 @@ impl Tree {
         found.unwrap_or(&self.unknown)
     }
 
-    /// The path and state of each child.
-    pub fn children_at(&self, slot: Slot, at: Timestamp) -> impl Iterator<Item = (&str, &State)> {
+    pub fn children_at(&self, slot: Slot, at: Timestamp) -> impl Iterator<Item = (Slot, &State)> {
         let listed =
             self.children(slot).map(move |child| (child, &self.version_at(Some(child), at).state));
         let changed = self.entry(slot).current.since > at;
@@ -42,13 +41,10 @@ impl Tree {
                 self.parent(record.slot) == slot && !self.state(record.slot).exists()
             })
             .map(|record| (record.slot, &record.before.state));
-        listed
-            .chain(deleted)
-            .filter(|(_, state)| state.exists())
-            .map(|(slot, state)| (self.path(slot), state))
+        listed.chain(deleted).filter(|(_, state)| state.exists())
     }
 
-    pub fn ephemerals_at(&self, session: SessionId, at: Timestamp) -> impl Iterator<Item = &str> {
+    pub fn ephemerals_at(&self, session: SessionId, at: Timestamp) -> impl Iterator<Item = String> {
         let unchanged = self.owned_by(session).map(|slot| (slot, &self.entry(slot).current));
         let unchanged = unchanged.filter(move |(_, version)| version.since <= at);
         let replaced = self.history.replaced_after(at).map(|record| (record.slot, &record.before));

@@ -180,8 +180,13 @@ impl Cluster {
             .iter_mut()
             .find(|socket| (socket.node, socket.connection) == (node, connection))
             .unwrap();
-        socket.closed |=
-            self.cores[node].poll(connection, &now, &mut socket.received) == Flow::Close;
+        let mut flow = Flow::Again;
+        while flow == Flow::Again {
+            let mut out = BytesMut::new();
+            flow = self.cores[node].poll(connection, &now, &mut out);
+            socket.received.extend_from_slice(&out);
+        }
+        socket.closed |= flow == Flow::Close;
     }
 
     fn write(&mut self, client: Client, frame: &[u8]) {
@@ -274,6 +279,10 @@ impl Cluster {
     pub fn call(&mut self, client: Client, request: &Request) -> Result<Reply, ErrorCode> {
         self.send(client, request);
         self.wait(client)
+    }
+
+    pub fn is_closed(&self, client: Client) -> bool {
+        self.clients[client.0].closed
     }
 
     pub fn prepared(&self) -> usize {

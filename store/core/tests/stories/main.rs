@@ -2,6 +2,7 @@
 
 mod calls;
 mod cluster;
+mod overtaking;
 
 use std::time::Duration;
 
@@ -282,22 +283,4 @@ fn a_ping_tells_a_resumed_session_no_zxid_beyond_its_replies() {
     assert_eq!(zxid_of(&Request::Ping), 0);
     let written = zxid_of(&set(&path, "new"));
     assert_eq!(zxid_of(&Request::Ping), written);
-}
-
-#[test]
-fn reads_between_pipelined_writes_see_just_the_earlier_ones_and_cost_no_round() {
-    let mut cluster = Cluster::new();
-    let (client, [path, ..]) = populated(&mut cluster, 1);
-    cluster.commit_time = millis(10);
-    let began = cluster.elapsed;
-    for _ in 0..10 {
-        cluster.send(client, &set(&path, "x"));
-        cluster.send(client, &Request::Exists { path: path.clone(), watch: false });
-    }
-    for version in 1..=10 {
-        let (written, read) = (cluster.wait(client), cluster.wait(client));
-        assert!(matches!(&written, Ok(Reply::Stat(stat)) if stat.version == version));
-        assert_eq!(read, written);
-    }
-    assert!(cluster.elapsed - began < millis(20));
 }

@@ -124,9 +124,7 @@ impl Port {
             let permit = self.admission.admit(Ipv4Addr::UNSPECIFIED.into());
             if let Some((node, permit)) = self.node.get().cloned().zip(permit) {
                 tokio::task::spawn_local(async move {
-                    if let Err(error) =
-                        serve_sidecar(&node, socket, max_frame).await
-                    {
+                    if let Err(error) = serve_sidecar(&node, socket, max_frame).await {
                         tracing::debug!(%error, "lost a connection from the sidecar");
                     }
                     drop(permit);

@@ -214,7 +214,9 @@ impl Switchboard {
     fn give_way(&self, ours: &Cluster, theirs: &Cluster, hello: &Hello) {
         let host = self.host.borrow().upgrade();
         let Some(host) = host.filter(|host| !status::has_majority(host)) else { return };
-        if theirs.replaces.contains(&ours.id) {
+        // Setting the data aside is for good, so a mere election or restart must have time to end.
+        let is_lost = host.in_minority.get() > 4 * self.config.timing.election_max;
+        if theirs.replaces.contains(&ours.id) && is_lost {
             host.tasks.failure.raise(Error::Replaced(hello.from.index));
         } else if ours.replaces.contains(&theirs.id) && hello.has_majority {
             host.tasks.failure.raise(Error::NotLost(hello.from.index));

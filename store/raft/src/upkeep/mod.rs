@@ -6,14 +6,15 @@ mod members;
 mod placement;
 
 use std::rc::Rc;
+use std::time::Duration;
 
 use tokio::time::{MissedTickBehavior, interval};
 
 pub use self::failover::watch_peer;
 pub use self::placement::hand_over;
-use crate::Error;
 use crate::host::Host;
 use crate::peers::{Beat, Frame};
+use crate::{Error, status};
 
 pub async fn run(host: Rc<Host>) -> Result<(), Error> {
     let mut ticks = interval(host.config().timing.heartbeat);
@@ -48,6 +49,8 @@ async fn tick(host: &Rc<Host>) -> Result<(), Error> {
         }
         group.committed_before.set(group.inspect(|metrics| metrics.local_committed));
     }
+    let in_minority = host.in_minority.get() + timing.heartbeat;
+    host.in_minority.set(if status::has_majority(host) { Duration::ZERO } else { in_minority });
     host.log.trim_cache();
     compaction::compact(host).await;
     Ok(())

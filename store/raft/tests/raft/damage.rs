@@ -190,7 +190,8 @@ fn a_recovered_cluster_takes_in_damaged_wiped_and_outdated_nodes() {
         assert!(old.iter().all(|(name, data)| files_aside(&cluster, 4)[name] == *data));
         cluster.start(4);
         for node in [1, 3] {
-            assert!(matches!(restart_after_failure(&mut cluster, node).await, Error::Replaced(4)));
+            let error = restart_after_failure(&mut cluster, node).await;
+            assert!(matches!(error, Error::Replaced(_)), "{error}");
         }
         cluster.start(2);
         cluster.settle().await;
@@ -209,6 +210,23 @@ fn a_needless_recovery_gives_way_to_the_majority() {
         cluster.write(1, 8).await;
         recover(cluster.node(2).disk.clone()).await;
         cluster.start(2);
+        cluster.outcome(2).await.unwrap();
+        assert!(matches!(restart_after_failure(&mut cluster, 2).await, Error::NotLost(_)));
+        cluster.settle().await;
+        assert!(cluster.node(2).ledger.has(0, &later));
+    });
+}
+
+#[test]
+fn a_needless_recovery_gives_way_to_a_majority_that_is_still_electing() {
+    simulate(async {
+        let mut cluster = filled(3).await;
+        cluster.kill(2).await;
+        let later = cluster.write(0, 8).await;
+        recover(cluster.node(2).disk.clone()).await;
+        cluster.kill(0).await;
+        cluster.kill(1).await;
+        cluster.start_all();
         cluster.outcome(2).await.unwrap();
         assert!(matches!(restart_after_failure(&mut cluster, 2).await, Error::NotLost(_)));
         cluster.settle().await;
