@@ -18,6 +18,7 @@ mod znode;
 use std::hash::BuildHasher;
 use std::mem;
 
+use compact_str::CompactString;
 use foldhash::fast::FixedState;
 use hashbrown::HashTable;
 
@@ -53,7 +54,7 @@ pub(crate) struct Version {
 #[derive(Default)]
 struct Entry {
     /// What the path adds to that of `parent`. For [`Slot::ELSEWHERE`] that is all of it.
-    tail: Box<str>,
+    tail: CompactString,
     current: Version,
     parent: Slot,
     first_child: Slot,
