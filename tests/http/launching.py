@@ -7,7 +7,9 @@ import subprocess
 
 
 def start(cluster, name, *arguments, **options):
-    command = [cluster.binary, name, f"--server={cluster.url()}", *arguments]
+    # Under nohup, the command would inherit that SIGHUP is ignored.
+    program = ["env", "--default-signal", cluster.binary]
+    command = [*program, name, f"--server={cluster.url()}", *arguments]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     return subprocess.Popen(command, **pipes | options)
 

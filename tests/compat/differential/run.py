@@ -143,7 +143,7 @@ def _sort_identities(acl: list[tuple[int, str, str]]) -> None:
 
 def _check_view(floor: int, requests: list[Request], frames: list[Event | Reply]) -> None:
     """A session's view never goes back. Some replies carry no view."""
-    viewless = (Op.AUTH, Op.SET_WATCHES, Op.SET_WATCHES2)
+    viewless = (Op.AUTH, Op.PING, Op.SET_WATCHES, Op.SET_WATCHES2)
     unanswered = iter(requests)
     for frame in frames:
         if frame.zxid != -1 and (isinstance(frame, Event) or next(unanswered).op not in viewless):
