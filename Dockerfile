@@ -2,7 +2,7 @@
 #
 #   From source:                    docker build -t truekeeper:0.1.0 .
 #   Around a static DIR/truekeeper: docker build -t truekeeper:0.1.0 --target prebuilt -f Dockerfile DIR
-ARG RUST_IMAGE=docker.io/library/rust:1.95-bookworm
+ARG RUST_IMAGE=rust:1.100-bookworm
 
 FROM scratch AS empty
 LABEL org.opencontainers.image.title=TrueKeeper org.opencontainers.image.licenses=Apache-2.0

@@ -15,11 +15,7 @@ pub fn keep_purging() -> io::Result<()> {
         hint::black_box(Box::new(0));
         loop {
             thread::sleep(PURGE_PERIOD);
-            // SAFETY: any thread may call it at any time.
-            #[allow(unsafe_code)]
-            unsafe {
-                libmimalloc_sys::mi_collect(false);
-            }
+            mimalloc::collect(false);
         }
     };
     thread::Builder::new().name("purge".into()).spawn(purge).map(drop)

@@ -18,7 +18,7 @@ impl Endpoint {
             }
             _ => (text, default_port),
         };
-        let host = host.strip_prefix('[').and_then(|host| host.strip_suffix(']')).unwrap_or(host);
+        let host = host.strip_circumfix('[', ']').unwrap_or(host);
         let in_name = |letter: char| letter.is_ascii_alphanumeric() || "-._".contains(letter);
         if host.parse::<Ipv6Addr>().is_err() && (host.is_empty() || !host.chars().all(in_name)) {
             return Err("the host must be a DNS name or an IP address".into());

@@ -1,7 +1,7 @@
 //! What the sessions send.
 
 use rand::rngs::SmallRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use truekeeper_wire::{Acl, CreateOp, Data, Request};
 
 /// How many top-level subtrees a run has, and how many znodes each session works on.

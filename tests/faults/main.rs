@@ -22,7 +22,7 @@ use std::time::{Duration, Instant};
 use futures::future::{join, join_all};
 use porcupine_rs::CheckResult;
 use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use tokio::time::timeout;
 
 use lab::{Lab, NODES};

@@ -5,7 +5,7 @@ mod world;
 
 use std::ops::Range;
 
-use rand::Rng;
+use rand::RngExt;
 
 use world::{MILLISECOND, SECOND, World};
 

@@ -138,7 +138,7 @@ async fn answer(
             (header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff")),
             (header::CACHE_CONTROL, HeaderValue::from_static("no-store")),
         ]);
-        Ok::<_, std::convert::Infallible>(response)
+        Ok::<_, !>(response)
     });
     http1::Builder::new()
         .timer(TokioTimer::new())

@@ -100,7 +100,7 @@ fn agree(intervals: &[Interval], sources: usize) -> Result<Interval, String> {
 #[cfg(test)]
 mod tests {
     use rand::rngs::StdRng;
-    use rand::{Rng, SeedableRng};
+    use rand::{RngExt, SeedableRng};
 
     use super::*;
     use crate::host::NANOS_PER_SECOND as SECOND;

@@ -1,6 +1,5 @@
 //! The node's end of the socket.
 
-use std::convert::Infallible;
 use std::fs::{self, Permissions};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
@@ -32,7 +31,7 @@ pub struct ServeError {
 pub fn serve<H: Fn(Request) -> Response>(
     run_dir: &Path,
     handler: H,
-) -> Result<impl Future<Output = Infallible> + use<H>, ServeError> {
+) -> Result<impl Future<Output = !> + use<H>, ServeError> {
     let listener = listen(run_dir, socket::FILE_NAME)?;
     Ok(async move {
         let mut connections = FuturesUnordered::new();

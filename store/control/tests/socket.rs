@@ -1,5 +1,6 @@
 //! A client and a server, over a real socket.
 
+use std::assert_matches;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
@@ -8,7 +9,7 @@ use tokio::net::UnixStream;
 use tokio::task::JoinHandle;
 use truekeeper_control::{Client, ClientError, Request, Response, Status, serve};
 
-fn node(run_dir: &Path, index: u32) -> JoinHandle<std::convert::Infallible> {
+fn node(run_dir: &Path, index: u32) -> JoinHandle<!> {
     let handler = move |request| match request {
         Request::Status => Response::Status(Status { index, ..Status::default() }),
         Request::Metrics => Response::Metrics("up 1\n".into()),
@@ -25,7 +26,7 @@ async fn answers_each_call_in_a_folder_too_long_for_a_socket_address() {
     let client = Client::new(&run_dir);
     assert_eq!(client.status().await.unwrap().index, 4);
     assert_eq!(client.metrics().await.unwrap(), "up 1\n");
-    assert!(matches!(client.placement("x".into()).await, Err(ClientError::BadPath(x)) if x == "x"));
+    assert_matches!(client.placement("x".into()).await, Err(ClientError::BadPath(x)) if x == "x");
     let mode = run_dir.join("node.sock").metadata().unwrap().permissions().mode();
     assert_eq!(mode & 0o777, 0o600);
 }
@@ -35,7 +36,7 @@ async fn a_client_outlives_a_restart_of_the_node() {
     let folder = tempfile::tempdir().unwrap();
     let client = Client::new(folder.path());
     for index in 0..2 {
-        assert!(matches!(client.status().await, Err(ClientError::Unreachable(_))));
+        assert_matches!(client.status().await, Err(ClientError::Unreachable(_)));
         let running = node(folder.path(), index);
         assert_eq!(client.status().await.unwrap().index, index);
         running.abort();

@@ -19,7 +19,7 @@ pub enum FormatError {
 pub(crate) const FORMAT_VERSION: u16 = 1;
 
 pub(crate) fn check_version(version: u16) -> Result<(), FormatError> {
-    if version == FORMAT_VERSION { Ok(()) } else { Err(FormatError::Version(version)) }
+    (version == FORMAT_VERSION).ok_or(FormatError::Version(version))
 }
 
 pub(crate) fn append(out: &mut Vec<u8>, value: &impl Encode<()>) {

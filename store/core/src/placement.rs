@@ -124,7 +124,7 @@ fn names(pattern: &str, path: &str) -> bool {
 fn matches(part: &str, name: &str) -> bool {
     let Some((prefix, rest)) = part.split_once('*') else { return part == name };
     let (middle, suffix) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let between = name.strip_prefix(prefix).and_then(|name| name.strip_suffix(suffix));
+    let between = name.strip_circumfix(prefix, suffix);
     between
         .and_then(|text| {
             middle.split('*').try_fold(text, |text, piece| Some(text.split_once(piece)?.1))

@@ -284,5 +284,5 @@ fn has_parent(path: &str) -> bool {
 }
 
 fn require(condition: bool) -> Result<(), ErrorCode> {
-    if condition { Ok(()) } else { Err(ErrorCode::BadArguments) }
+    condition.ok_or(ErrorCode::BadArguments)
 }

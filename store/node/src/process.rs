@@ -1,7 +1,6 @@
 //! The node as a process: real sockets, files and signals.
 
 use std::cell::OnceCell;
-use std::convert::Infallible;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::rc::Rc;
@@ -46,7 +45,7 @@ pub fn run(options: Options) -> Result<(), Error> {
 }
 
 /// Keeps the process's id, and nothing else: no lock, socket or write in flight.
-fn start_again() -> io::Result<Infallible> {
+fn start_again() -> io::Result<!> {
     Err(Command::new(env::current_exe()?).args(env::args_os().skip(1)).exec())
 }
 
@@ -134,12 +133,7 @@ async fn start(options: &Options, asked: Placement, disk: LocalDisk) -> Result<R
 }
 
 /// Takes up changed credentials. While they are unusable, the last good ones stay.
-async fn reload(
-    node: &Node,
-    ports: &Ports,
-    options: &Options,
-    mut current: Security,
-) -> Infallible {
+async fn reload(node: &Node, ports: &Ports, options: &Options, mut current: Security) -> ! {
     let mut complaint = None;
     loop {
         tokio::time::sleep(RELOAD_PERIOD).await;

@@ -1,6 +1,5 @@
 //! Stops the tree's growth before memory or disk runs out, while reads, deletes and sessions go on.
 
-use std::convert::Infallible;
 use std::fs;
 use std::path::Path;
 use std::time::Duration;
@@ -21,7 +20,7 @@ pub(crate) struct Room {
     pub full: bool,
 }
 
-pub(crate) async fn watch(node: &Node, options: &Options) -> Infallible {
+pub(crate) async fn watch(node: &Node, options: &Options) -> ! {
     // The other half is for old versions, the log's cache, connections, and a replica being replaced.
     let tree_limit =
         options.max_tree_mib.map_or_else(|| memory_limit() / 2, |mib| u64::from(mib) << 20);

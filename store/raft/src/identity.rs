@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use bytes::Bytes;
 use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 
 use crate::codec::{Wire, wire_struct};
 use crate::format::{IDENTITY, STAMP_BYTES};

@@ -12,7 +12,7 @@ use std::rc::Rc;
 use bytes::Bytes;
 use openraft::LogIdOptionExt;
 use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 
 use crate::identity::{self, Cluster, Identity};
 use crate::log::salvage::{Remains, salvage};

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use rand::rngs::SmallRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use tokio::time::sleep;
 use truekeeper_raft::memory::MemoryPort;
 use truekeeper_wire::Request;

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use rand::rngs::SmallRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use tokio::task::{JoinHandle, spawn_local};
 use truekeeper_raft::NodeIndex;
 use truekeeper_sidecar::clock::{CRYSTAL_PPM, Clock, Mark, Now, POLL};

@@ -291,7 +291,7 @@ impl Tree {
 }
 
 fn expect_version(wanted: i32, actual: i32) -> Result<(), ErrorCode> {
-    if wanted == -1 || wanted == actual { Ok(()) } else { Err(ErrorCode::BadVersion) }
+    (wanted == -1 || wanted == actual).ok_or(ErrorCode::BadVersion)
 }
 
 fn length(data: &Data) -> i32 {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rand::Rng;
+use rand::RngExt;
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use truekeeper_wire::{Acl, CreateOp, Data, ListFilter, OpResult, Reply, Request, WatchMode};

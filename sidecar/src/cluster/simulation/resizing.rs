@@ -1,6 +1,6 @@
 //! A set of clocks that changes.
 
-use rand::Rng;
+use rand::RngExt;
 
 use super::world::{MILLISECOND, SECOND, World};
 use super::{inject_fault, seeds};

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use truetime::{Bound, Interval, RawInstant, nanos};
 
 use crate::cluster::clock::Clock;

@@ -5,7 +5,6 @@
 //!
 //! Invariant: every change up to `sent` has been sent, and none after it.
 
-use std::convert::Infallible;
 use std::io::Write;
 use std::time::Duration;
 
@@ -99,7 +98,7 @@ pub async fn watch(
             }
         })
     });
-    let body = Body::from_stream(stream::iter([first]).chain(rest).map(Ok::<_, Infallible>));
+    let body = Body::from_stream(stream::iter([first]).chain(rest).map(Ok::<_, !>));
     let kind = [(header::CONTENT_TYPE, "text/event-stream")];
     Ok((kind, [(AT_HEADER, sent.to_string())], body).into_response())
 }

@@ -134,7 +134,7 @@ impl Caller {
     }
 
     pub fn require(&self, perms: i32, acl: &AclList) -> Result<(), ErrorCode> {
-        if self.may(perms, acl) { Ok(()) } else { Err(ErrorCode::NoAuth) }
+        self.may(perms, acl).ok_or(ErrorCode::NoAuth)
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use rand::Rng;
+use rand::RngExt;
 use ring::digest::{SHA1_FOR_LEGACY_USE_ONLY, SHA256, digest};
 use truekeeper_wire::{Acl, ErrorCode, Identity};
 
@@ -128,7 +128,7 @@ impl Identities {
         &mut self,
         token: &[u8],
         security: &Security,
-        rng: &mut impl Rng,
+        rng: &mut impl RngExt,
     ) -> Result<String, ErrorCode> {
         match self.challenge.take() {
             _ if security.sasl_users.is_empty() => Err(ErrorCode::AuthFailed),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use md5::{Digest, Md5};
-use rand::Rng;
+use rand::RngExt;
 
 const REALM: &str = "zk-sasl-md5";
 const URI: &str = "zookeeper/zk-sasl-md5";
@@ -15,7 +15,7 @@ pub(super) struct Challenge {
 }
 
 impl Challenge {
-    pub fn new(rng: &mut impl Rng) -> Self {
+    pub fn new(rng: &mut impl RngExt) -> Self {
         Self { nonce: hex::encode(rng.random::<[u8; 20]>()) }
     }
 

@@ -5,7 +5,7 @@
 use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
-use rand::Rng;
+use rand::RngExt;
 use rand::seq::IteratorRandom;
 use truekeeper_wire::{ConnectRequest, ConnectResponse, ErrorCode};
 

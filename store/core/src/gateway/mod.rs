@@ -25,7 +25,7 @@ use std::time::{Duration, Instant};
 
 use bytes::BytesMut;
 use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use truekeeper_wire::Reply;
 
 pub use handshake::SESSION_TIMEOUT_MILLIS;

@@ -19,7 +19,7 @@ pub(super) fn counted_by(path: &str) -> Option<&str> {
 }
 
 fn subtree<'p>(path: &'p str, file: &str) -> Option<&'p str> {
-    path.strip_prefix(path::QUOTAS)?.strip_suffix(file).filter(|top| top.starts_with('/'))
+    path.strip_circumfix(path::QUOTAS, file).filter(|top| top.starts_with('/'))
 }
 
 #[derive(Clone, Copy, Default)]

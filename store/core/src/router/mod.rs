@@ -9,7 +9,7 @@ mod transaction;
 use std::collections::BTreeMap;
 
 use rand::rngs::SmallRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 
 use crate::clock::Shift;
 use crate::ids::{Map, Set, StreamId, TransactionId};
@@ -69,7 +69,7 @@ pub(crate) struct Router {
 }
 
 impl Router {
-    pub fn new(placement: &Placement, rng: &mut impl Rng) -> Self {
+    pub fn new(placement: &Placement, rng: &mut impl RngExt) -> Self {
         let stream_id = StreamId(rng.random_range(1..=u64::MAX));
         Self {
             stream_id,

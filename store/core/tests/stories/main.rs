@@ -4,6 +4,7 @@ mod calls;
 mod cluster;
 mod overtaking;
 
+use std::assert_matches;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -65,7 +66,7 @@ fn a_committed_write_is_answered_only_once_its_timestamp_is_past() {
     cluster.run(millis(11));
     assert_eq!(cluster.reply(client), None);
     cluster.run(millis(1));
-    assert!(matches!(cluster.reply(client), Some(Ok(Reply::Stat(_)))));
+    assert_matches!(cluster.reply(client), Some(Ok(Reply::Stat(_))));
 }
 
 #[test]

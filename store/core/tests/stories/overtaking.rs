@@ -1,5 +1,7 @@
 //! Reads between pipelined writes.
 
+use std::assert_matches;
+
 use truekeeper_wire::{Reply, Request};
 
 use crate::cluster::{Client, Cluster};
@@ -36,7 +38,7 @@ fn reads_between_pipelined_writes_see_just_the_earlier_ones_and_cost_no_round() 
     }
     for version in 1..=10 {
         let (written, read) = (cluster.wait(client), cluster.wait(client));
-        assert!(matches!(&written, Ok(Reply::Stat(stat)) if stat.version == version));
+        assert_matches!(&written, Ok(Reply::Stat(stat)) if stat.version == version);
         assert_eq!(read, written);
     }
     assert!(cluster.elapsed - began < millis(20));
@@ -56,7 +58,7 @@ fn a_read_of_the_empty_path_waits_for_a_lock_on_the_root() {
         cluster.send(client, &request);
     }
     cluster.wait(client).unwrap();
-    assert!(matches!(cluster.wait(client), Ok(Reply::Data(..))));
+    assert_matches!(cluster.wait(client), Ok(Reply::Data(..)));
     cluster.wait(client).unwrap();
 }
 

@@ -18,9 +18,10 @@ const KEYWORDS: [(&str, &str); 9] = [
 ];
 
 pub(super) fn of(certificate: &[u8]) -> der::Result<String> {
-    let subject = Certificate::from_der(certificate)?.tbs_certificate.subject;
-    let names = subject.0.iter().rev().map(|name| {
-        name.0.iter().map(attribute).collect::<der::Result<Vec<_>>>().map(|parts| parts.join("+"))
+    let certificate = Certificate::from_der(certificate)?;
+    let names = Vec::from_iter(certificate.tbs_certificate().subject().iter_rdn());
+    let names = names.into_iter().rev().map(|name| {
+        name.iter().map(attribute).collect::<der::Result<Vec<_>>>().map(|parts| parts.join("+"))
     });
     Ok(names.collect::<der::Result<Vec<_>>>()?.join(","))
 }

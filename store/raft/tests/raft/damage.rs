@@ -1,5 +1,6 @@
 //! A node that finds damage refills itself, and a lost majority waits for an explicit recovery.
 
+use std::assert_matches;
 use std::collections::BTreeMap;
 
 use tokio::time::{sleep, timeout};
@@ -41,7 +42,7 @@ async fn damage(cluster: &mut Cluster, node: NodeIndex, file: &str) {
     cluster.kill(node).await;
     cluster.node(node).disk.damage(file, |data| data[20] ^= 1);
     cluster.start(node);
-    assert!(matches!(cluster.outcome(node).await, Err(Error::Damaged { .. })));
+    assert_matches!(cluster.outcome(node).await, Err(Error::Damaged { .. }));
     cluster.kill(node).await;
 }
 
@@ -191,7 +192,7 @@ fn a_recovered_cluster_takes_in_damaged_wiped_and_outdated_nodes() {
         cluster.start(4);
         for node in [1, 3] {
             let error = restart_after_failure(&mut cluster, node).await;
-            assert!(matches!(error, Error::Replaced(_)), "{error}");
+            assert_matches!(error, Error::Replaced(_));
         }
         cluster.start(2);
         cluster.settle().await;
@@ -211,7 +212,7 @@ fn a_needless_recovery_gives_way_to_the_majority() {
         recover(cluster.node(2).disk.clone()).await;
         cluster.start(2);
         cluster.outcome(2).await.unwrap();
-        assert!(matches!(restart_after_failure(&mut cluster, 2).await, Error::NotLost(_)));
+        assert_matches!(restart_after_failure(&mut cluster, 2).await, Error::NotLost(_));
         cluster.settle().await;
         assert!(cluster.node(2).ledger.has(0, &later));
     });
@@ -228,7 +229,7 @@ fn a_needless_recovery_gives_way_to_a_majority_that_is_still_electing() {
         cluster.kill(1).await;
         cluster.start_all();
         cluster.outcome(2).await.unwrap();
-        assert!(matches!(restart_after_failure(&mut cluster, 2).await, Error::NotLost(_)));
+        assert_matches!(restart_after_failure(&mut cluster, 2).await, Error::NotLost(_));
         cluster.settle().await;
         assert!(cluster.node(2).ledger.has(0, &later));
     });

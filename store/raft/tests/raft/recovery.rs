@@ -1,10 +1,11 @@
 //! A lone node's folder after crashes and damage. With no peer, nothing can mask a loss.
 
+use std::assert_matches;
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use tokio::time::sleep;
 use truekeeper_raft::Error;
 use truekeeper_raft::memory::MemoryDisk;
@@ -175,7 +176,7 @@ fn a_newer_format_is_not_taken_for_damage() {
             let checksum = crc32c::crc32c(&content[..10]);
             content[10..14].copy_from_slice(&checksum.to_le_bytes());
             let refusal = recover(newer).await.unwrap_err();
-            assert!(matches!(refusal, Error::Version { file, found: 2 } if file == name));
+            assert_matches!(refusal, Error::Version { file, found: 2 } if file == name);
         }
     });
 }

@@ -1,5 +1,7 @@
 //! Entries and messages between healthy nodes, and across restarts.
 
+use std::assert_matches;
+
 use bytes::Bytes;
 use futures::FutureExt;
 use tokio::io::AsyncReadExt;
@@ -173,7 +175,7 @@ fn a_failed_sync_stops_the_node_and_acknowledges_nothing() {
         cluster.kill(2).await;
         cluster.node(1).disk.set_failing(true);
         cluster.handle(0).propose(0, cluster.payload(8));
-        assert!(matches!(cluster.handle(1).failed().await, Error::Disk(_)));
+        assert_matches!(cluster.handle(1).failed().await, Error::Disk(_));
         cluster.node(1).disk.set_failing(false);
         sleep(5 * SECOND).await;
         assert!(cluster.node(0).ledger.payloads(0).is_empty());
