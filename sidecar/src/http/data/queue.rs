@@ -102,7 +102,11 @@ impl Queue {
                     self.delete(&made).await?;
                     continue;
                 }
-                (Some(made), _) => return Ok(made),
+                (Some(made), Some(earliest)) if earliest.member.path == made.member.path => {
+                    return Ok(made);
+                }
+                // A release has taken it along.
+                (Some(_), _) => continue,
                 (None, Some(Place { member: Member { path, .. }, version })) => {
                     Request::SetData { path, data: Some(data.clone()), version }
                 }
@@ -228,9 +232,12 @@ impl Queue {
         loop {
             let deletions = Vec::from_iter(places.iter().map(Place::deletion));
             match self.node.transact(&deletions).await?.1 {
-                Ok(_) | Err((0, ErrorCode::NoNode)) => return Ok(()),
-                Err((later, ErrorCode::NoNode)) => drop(places.remove(later)),
-                Err((_, ErrorCode::BadVersion)) => return claimed_again(&self.path),
+                Ok(_) => return Ok(()),
+                Err((0, ErrorCode::NoNode)) if places.len() == 1 => return Ok(()),
+                Err((later @ 1.., ErrorCode::NoNode)) => drop(places.remove(later)),
+                Err((_, ErrorCode::NoNode | ErrorCode::BadVersion)) => {
+                    return claimed_again(&self.path);
+                }
                 Err((_, code)) => return Err(self.node.refusal(code, &self.path)),
             }
         }

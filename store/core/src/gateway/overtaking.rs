@@ -94,7 +94,7 @@ impl Connection {
             let waits = self.read_as(ticket, read, (before, Pick::Floor), Vec::new(), shared, cx);
             debug_assert!(waits.is_none(), "the write has waited for all that its reads need");
             if waits.is_some() || self.output.reply_bytes() > MAX_HELD_BYTES {
-                return self.abort("the reads between its writes cannot be answered");
+                return shared.abort(self, "the reads between its writes cannot be answered");
             }
         }
     }

@@ -5,7 +5,7 @@
 use truekeeper_wire::native::{Answer, Depth, Version};
 use truekeeper_wire::{Acl, ErrorCode, Reply};
 
-use super::view::{Behind, Pick, View};
+use super::view::{Behind, Pick, View, Walk};
 use crate::access::Caller;
 use crate::tree::{Slot, Tree, Znode};
 use crate::{ShardId, Timestamp, path};
@@ -93,8 +93,8 @@ pub(super) fn read(
     if view.floor < oldest {
         return Err(Refusal::TooOld(oldest));
     }
-    let (mut listing, mut to_visit) = (Listing::default(), vec![top.to_owned()]);
-    while let Some(path) = to_visit.pop() {
+    let (mut listing, mut walk) = (Listing::default(), Walk::new(top));
+    while let Some(path) = walk.next_path() {
         let found = view.find(&path, Pick::Floor).map_err(Refusal::Behind)?;
         let found = found.ok_or(Refusal::Error(ErrorCode::NoNode))?;
         if !admits(caller, found.tree, found.slot, found.znode) {
@@ -102,7 +102,7 @@ pub(super) fn read(
         }
         listing.push(&path, found.since, Some(found.znode))?;
         if depth == Depth::Subtree || (depth == Depth::Children && path == top) {
-            to_visit.extend(found.children().map(|(child, _)| found.tree.path(child)));
+            walk.add(found.tree, found.children().map(|(child, _)| child));
         }
     }
     listing.versions.sort_unstable_by(|a, b| a.path.cmp(&b.path));

@@ -49,6 +49,26 @@ impl<'a> Found<'a> {
     }
 }
 
+/// The znodes left to visit. Each path is built only in its turn, since a long one has many copies.
+pub(super) struct Walk<'a> {
+    top: Option<String>,
+    waiting: Vec<(&'a Tree, Slot)>,
+}
+
+impl<'a> Walk<'a> {
+    pub fn new(top: &str) -> Self {
+        Self { top: Some(top.into()), waiting: Vec::new() }
+    }
+
+    pub fn add(&mut self, tree: &'a Tree, slots: impl Iterator<Item = Slot>) {
+        self.waiting.extend(slots.map(|slot| (tree, slot)));
+    }
+
+    pub fn next_path(&mut self) -> Option<String> {
+        self.top.take().or_else(|| self.waiting.pop().map(|(tree, slot)| tree.path(slot)))
+    }
+}
+
 impl<'a> View<'a> {
     /// Waits until `shards` have every write up to the floor.
     pub fn complete(&self, shards: impl IntoIterator<Item = ShardId>) -> Result<(), Vec<Behind>> {
@@ -103,8 +123,8 @@ impl<'a> View<'a> {
 
     /// How many znodes the subtree has, and how many bytes of data, at the settled floor.
     pub fn measure(&self, top: &str) -> (u64, u64) {
-        let (mut znodes, mut bytes, mut to_visit) = (0, 0, vec![top.to_owned()]);
-        while let Some(path) = to_visit.pop() {
+        let (mut znodes, mut bytes, mut walk) = (0, 0, Walk::new(top));
+        while let Some(path) = walk.next_path() {
             let tree = &self.replicas[self.placement.shard_of(&path)].shard.tree;
             let slot = tree.find(&path);
             if let (Some(slot), State::Present(znode)) =
@@ -112,8 +132,7 @@ impl<'a> View<'a> {
             {
                 znodes += 1;
                 bytes += znode.bytes().len() as u64;
-                to_visit
-                    .extend(tree.children_at(slot, self.floor).map(|(child, _)| tree.path(child)));
+                walk.add(tree, tree.children_at(slot, self.floor).map(|(child, _)| child));
             }
         }
         (znodes, bytes)

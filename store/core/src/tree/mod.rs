@@ -223,16 +223,16 @@ impl Tree {
     pub fn put(&mut self, slot: Slot, state: State, at: Timestamp) {
         let before = self.replace(slot, Version { state, since: at, previous: self.history.end() });
         let entry = self.entry(slot);
+        // The whole path counts, since listing or dropping the record has to build it.
+        let removed = || size_of::<Entry>() + self.path_bytes(slot);
         let retained = match (before.state.znode(), entry.current.state.znode()) {
             (Some(old), Some(new)) => {
                 let data =
                     if std::ptr::eq(old.bytes(), new.bytes()) { 0 } else { old.bytes().len() };
                 data + if old.acl_version == new.acl_version { 0 } else { old.acl.bytes() }
             }
-            (Some(old), None) => {
-                old.bytes().len() + old.acl.bytes() + size_of::<Entry>() + entry.tail.len()
-            }
-            (None, _) if before.state.exists() => size_of::<Entry>() + entry.tail.len(),
+            (Some(old), None) => old.bytes().len() + old.acl.bytes() + removed(),
+            (None, _) if before.state.exists() => removed(),
             (None, _) => 0,
         };
         self.history.push(slot, before, at, retained);

@@ -132,3 +132,16 @@ fn paths_outlast_deletions_undoing_and_trimming_at_any_depth() {
         }
     }
 }
+
+#[test]
+fn deleted_znodes_count_against_the_history_with_their_whole_paths() {
+    let (mut tree, top) = (Tree::new(0, Timestamp::ZERO), format!("/{}", "x".repeat(10_000)));
+    let parent = tree.insert(&top, Slot::ELSEWHERE, present(0), Timestamp::ZERO);
+    for zxid in 1..=10 {
+        let at = Timestamp::from_zxid(zxid);
+        let child = tree.insert(&format!("{top}/{zxid}"), parent, present(0), at);
+        tree.put(child, State::Absent, at);
+    }
+    tree.trim(Timestamp::ZERO, 25_000);
+    assert_eq!(tree.by_path.len(), 3);
+}
