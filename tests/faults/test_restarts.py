@@ -38,6 +38,9 @@ def test_a_dead_holders_lock_is_freed_though_its_leader_keeps_handing_over(start
     with RawSession(cluster.connect(), 10_000) as holder:
         assert holder.call(Create("/lock", b"", OPEN_ACL_UNSAFE, 1)).error == 0
     died, home = time.monotonic(), holder.id % (1 << SHARD_BITS)
+    # Its node may not have applied the create yet.
+    living[0].sync("/lock")
+    assert living[0].exists("/lock")
 
     def home_leader():
         known = (node for node in cluster.nodes if leaders(cluster, node)[home] == node)
